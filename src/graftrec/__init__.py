@@ -1,0 +1,38 @@
+"""Graph recommenders with side information.
+
+model = graftrec.fit(events, users=users, items=items)
+model.recommend(["ann", "bob"], k=10)
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from graftrec.messages import GraftrecError
+
+if TYPE_CHECKING:
+    from graftrec.api import fit, models
+    from graftrec.evaluation.scorecard import evaluate
+    from graftrec.example import demo
+    from graftrec.model.recommender import Recommender, load
+
+__all__ = ["GraftrecError", "Recommender", "demo", "evaluate", "fit", "load", "models"]
+
+# Imported on first use, so that a program that only recommends never pays for PyTorch.
+_HOMES = {
+    "fit": "api",
+    "models": "api",
+    "demo": "example",
+    "evaluate": "evaluation.scorecard",
+    "load": "model.recommender",
+    "Recommender": "model.recommender",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'graftrec' has no attribute {name!r}")
+    return getattr(import_module(f"graftrec.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

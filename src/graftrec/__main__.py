@@ -1,0 +1,3 @@
+from graftrec.cli import main
+
+main()

@@ -1,0 +1,28 @@
+"""The command line. It parses, calls the Python API and prints."""
+
+import logging
+import sys
+
+from graftrec.cli.commands import app
+from graftrec.messages import GraftrecError, log, printable
+
+USER_MISTAKE = 2
+
+
+def main() -> None:
+    notes = logging.StreamHandler()
+    notes.setFormatter(logging.Formatter("note: %(message)s"))
+    log.addHandler(notes)
+    try:
+        app(prog_name="graftrec")
+    except GraftrecError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("out of memory. Try fewer events, a smaller --set dim or a smaller -k.")
+    finally:
+        log.removeHandler(notes)
+
+
+def _fail(message: str) -> None:
+    print("error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(USER_MISTAKE)

@@ -1,0 +1,77 @@
+"""Results on standard output."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from graftrec.messages import note, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from graftrec.model.recommender import Recommender
+
+MAX_TERMINAL_ROWS = 1000
+
+
+def picks(frame: pd.DataFrame, model: Recommender) -> None:
+    """A table for a person, CSV for a pipe."""
+    from graftrec.data.writing import write_text
+
+    if not sys.stdout.isatty():
+        write_text(frame, sys.stdout.buffer)
+        return
+    pick_table(frame.head(MAX_TERMINAL_ROWS), model)
+    if len(frame) > MAX_TERMINAL_ROWS:
+        note(f"showing {MAX_TERMINAL_ROWS:,} of {len(frame):,} rows. Write all with -o FILE.")
+
+
+def pick_table(frame: pd.DataFrame, model: Recommender) -> None:
+    shown = frame[["user", "rank", "item"]]
+    if any(titles := model.titles(frame["item"])):
+        shown = shown.assign(title=titles)
+    shown = shown.assign(score=frame["score"].map("{:.4g}".format), basis=frame["basis"])
+    _print(list(shown.columns), shown.itertuples(index=False))
+
+
+def metrics(values: dict[str, float]) -> None:
+    rows: dict[str, dict[str, str]] = {}
+    for key, value in values.items():
+        name, k = key.split("@")
+        rows.setdefault(name, {})[f"@{k}"] = f"{value:.4f}"
+    _print(["metric", *rows["ndcg"]], ([name, *row.values()] for name, row in rows.items()))
+
+
+def models(listing: list[dict[str, Any]]) -> None:
+    rows = ([each["name"], ", ".join(each["uses"]), each["summary"]] for each in listing)
+    _print(["model", "features of", "what it is"], rows)
+    print("\n'graftrec models NAME' lists a model's options.")
+
+
+def options(model: dict[str, Any]) -> None:
+    print(f"{model['name']}: {model['summary']}\n")
+    rows = (
+        [
+            key,
+            "" if each["default"] is None else json.dumps(each["default"]).strip('"'),
+            each["help"],
+        ]
+        for key, each in model["options"].items()
+    )
+    _print(["--set", "default", "meaning"], rows)
+
+
+def _print(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(printable(str(cell)) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)

@@ -1,0 +1,122 @@
+"""Deciding which column holds what."""
+
+import numpy as np
+
+from graftrec.data.names import USUAL_NAMES, last_word, plain
+from graftrec.data.rules import Rules
+from graftrec.data.tables import Table
+from graftrec.data.values import date_order, looks_like_date, parse_numbers, parse_times
+from graftrec.messages import GraftrecError, examples, quote
+
+_TWO_DAYS = 2 * 86_400  # A date and its Unix time differ by the hour and the time zone.
+_HIGHEST_UNNAMED_RATING = 10
+_EARLIEST_UNNAMED_TIME = 1e7
+
+
+def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
+    """Fill in the user, item, rating and time columns.
+
+    Without `insist`, the names in `rules` are those of an earlier file, which this one may lack.
+    """
+    found: dict[str, str | None] = {}
+    for role in ("user", "item", "rating", "time"):
+        wanted = getattr(rules, f"{role}_col")
+        if role in ("rating", "time") and wanted is not None and wanted.lower() == "none":
+            found[role] = "none"
+        elif wanted is not None and (insist or named(table, wanted)):
+            found[role] = require(table, wanted, f"--{role}-col")
+        else:
+            found[role] = _recognise(table, role, rules, taken=set(found.values()))
+    if not table.has_header:
+        by_position = _by_position(table, taken=set(found.values()), found=found)
+        found = {role: name or by_position.get(role) for role, name in found.items()}
+    if found["item"] is None and found["user"] is not None:
+        spare = [n for n in table.names if last_word(n) == "id" and n not in found.values()]
+        found["item"] = spare[0] if len(spare) == 1 else None
+    for role in ("user", "item"):
+        if found[role] is None:
+            raise _missing(table, f"no {role} column", f"--{role}-col")
+    if found["user"] == found["item"]:
+        raise GraftrecError(f"column {quote(found['user'])} cannot be both user and item.")
+    return rules.model_copy(update={f"{role}_col": name for role, name in found.items()})
+
+
+def key_column(table: Table, role: str, rules: Rules) -> str:
+    """The ids of a user or item table: named as in the events, or as usual, or first."""
+    in_events = named(table, getattr(rules, f"{role}_col") or "") if table.has_header else None
+    usual = in_events or _recognise(table, role, rules, taken=set())
+    return usual or named(table, "id") or table.names[0]
+
+
+def title_column(table: Table, key: str, rules: Rules) -> str | None:
+    if rules.title_col is not None:
+        return require(table, rules.title_col, "--title-col")
+    others = [name for name in table.names if name != key]
+    titles = [name for name in others if plain(name) in USUAL_NAMES["title"]]
+    descriptions = [name for name in others if plain(name) == "description"]
+    return next(iter(titles + descriptions), None)
+
+
+def named(table: Table, wanted: str) -> str | None:
+    """The column called `wanted`, in any letter case."""
+    if wanted in table.names:
+        return wanted
+    return next((name for name in table.names if plain(name) == plain(wanted)), None)
+
+
+def require(table: Table, wanted: str, flag: str) -> str:
+    if (name := named(table, wanted)) is None:
+        raise _missing(table, f"no column {quote(wanted)}", flag)
+    return name
+
+
+def _missing(table: Table, what: str, flag: str) -> GraftrecError:
+    return GraftrecError(
+        f"{table.name} has {what}. Its columns are {examples(table.names, 20)}.\n"
+        f"  Name the right one with {flag}, or give the file a header with the usual names."
+    )
+
+
+def _recognise(table: Table, role: str, rules: Rules, taken: set[str | None]) -> str | None:
+    names = [n for n in table.names if plain(n) in USUAL_NAMES[role] and n not in taken]
+    if role == "time":
+        # A time of day with no date cannot order events.
+        names = [n for n in names if not table.column(n).filled.str.match(r"\d\d?:\d\d").all()]
+        names.sort(key=lambda name: -len(table.column(name).values))
+    else:
+        names.sort(key=lambda name: not plain(name).endswith("id"))
+    for other in names[1:]:
+        if not _say_the_same(table, names[0], other, role, rules):
+            raise GraftrecError(
+                f"{table.name} has two columns that could be the {role}: {quote(names[0])} and "
+                f"{quote(other)}.\n  Choose one with --{role}-col."
+            )
+    return names[0] if names else None
+
+
+def _say_the_same(table: Table, first: str, second: str, role: str, rules: Rules) -> bool:
+    a, b = table.column(first), table.column(second)
+    if role == "time":
+        x, y = (parse_times(c.values, date_order(c, rules.date_order))[c.codes] for c in (a, b))
+        return not (np.abs(x - y) > _TWO_DAYS).any()
+    pairs = np.unique(a.codes.astype(np.int64) * len(b.values) + b.codes)
+    return len(pairs) == len(a.values) == len(b.values)
+
+
+def _by_position(
+    table: Table, taken: set[str | None], found: dict[str, str | None]
+) -> dict[str, str]:
+    """With no header: user, item, then rating and time, told apart by their values."""
+    free = [name for name in table.names if name not in taken]
+    id_roles = [role for role in ("user", "item") if found[role] is None]
+    roles = dict(zip(id_roles, free, strict=False))
+    for name in free[len(id_roles) :]:
+        values = table.column(name).filled
+        numbers = parse_numbers(values)
+        if values.empty:
+            continue
+        if (np.abs(numbers) <= _HIGHEST_UNNAMED_RATING).all():
+            roles.setdefault("rating", name)
+        elif (numbers >= _EARLIEST_UNNAMED_TIME).all() or looks_like_date(values).all():
+            roles.setdefault("time", name)
+    return roles

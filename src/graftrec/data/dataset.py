@@ -1,0 +1,72 @@
+"""Everything that a model may learn from."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from graftrec.data.events import Events
+from graftrec.data.features import Features
+from graftrec.data.ids import Vocabulary
+from graftrec.data.rules import Rules
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Users and items are those of the events and of the tables, so some may have no events."""
+
+    users: Vocabulary
+    items: Vocabulary
+    events: Events
+    rules: Rules
+    user_features: Features | None = None
+    item_features: Features | None = None
+    titles: pd.Index | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.users), len(self.items)
+
+    @cached_property
+    def seen(self) -> sp.csr_array:
+        return self.events.seen(self.shape)
+
+    @cached_property
+    def liked(self) -> sp.csr_array:
+        return self.events.liked(self.shape, self.rules.min_rating)
+
+    @cached_property
+    def popularity(self) -> np.ndarray:
+        """For each item, the share of users who liked it."""
+        fans = np.bincount(self.liked.indices, minlength=len(self.items))
+        return (fans / max(1, len(self.active_users))).astype(np.float32)
+
+    @cached_property
+    def active_users(self) -> np.ndarray:
+        """The users who liked something."""
+        return np.flatnonzero(np.diff(self.liked.indptr))
+
+    @cached_property
+    def active_items(self) -> np.ndarray:
+        """The items that someone liked."""
+        return np.flatnonzero(self.popularity)
+
+    def with_events(self, events: Events) -> "Dataset":
+        return replace(self, events=events)
+
+    def active(self) -> "Dataset":
+        """Only the active users and items, renumbered in order: the nodes of the graph."""
+        users, items = self.active_users, self.active_items
+        events = self.events.of_users(users)
+        events = events[self.popularity[events.item] > 0]
+        return Dataset(
+            self.users.subset(users),
+            self.items.subset(items),
+            replace(events, item=np.searchsorted(items, events.item).astype(np.int32)),
+            self.rules,
+            None if self.user_features is None else self.user_features[users],
+            None if self.item_features is None else self.item_features[items],
+            None if self.titles is None else self.titles[items],
+        )

@@ -1,0 +1,108 @@
+"""Reading an event table under the rules."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graftrec.data.columns import event_columns
+from graftrec.data.events import Events
+from graftrec.data.ids import Vocabulary, read_ids
+from graftrec.data.rules import Rules
+from graftrec.data.tables import Column, Source, Table, read_table
+from graftrec.data.values import date_order, parse_numbers, parse_times, says_nothing
+from graftrec.messages import GraftrecError, count, note, quote
+
+LIKED_SHARE_OF_SCALE = 0.6
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """Parsed events whose ids are not yet numbered."""
+
+    name: str
+    users: Column
+    items: Column
+    rating: np.ndarray
+    time: np.ndarray
+    rules: Rules
+    """The rules that were given, completed with what this table showed."""
+    unused_columns: list[str]
+    left_out: dict[str, int]
+    """Rows that could not be used, by reason."""
+
+    def numbered(self, users: Vocabulary, items: Vocabulary) -> Events:
+        """The events whose user and item are both in the vocabularies."""
+        user, item = users.find_rows(self.users), items.find_rows(self.items)
+        known = (user >= 0) & (item >= 0)
+        return Events.sorted(user[known], item[known], self.rating[known], self.time[known])
+
+
+def read_training_events(source: Source, rules: Rules) -> EventLog:
+    table = read_table(source, "events")
+    return _parse(table, event_columns(table, rules))
+
+
+def read_later_events(
+    source: Source, role: str, rules: Rules, users: Vocabulary, items: Vocabulary
+) -> EventLog:
+    """Read test rows or a history as the training events were read."""
+    table = read_table(source, role)
+    if rules.min_rating is None:
+        rules = rules.model_copy(update={"rating_col": "none"})
+    log = _parse(table, event_columns(table, rules, insist=False), users, items)
+    for reason, rows in log.left_out.items():
+        note(f"{log.name}: left out {count(rows, 'row')} with {reason}.")
+    return log
+
+
+def _parse(
+    table: Table, rules: Rules, users: Vocabulary | None = None, items: Vocabulary | None = None
+) -> EventLog:
+    left_out = {}
+    for role, name in (("user", str(rules.user_col)), ("item", str(rules.item_col))):
+        column = table.column(name)
+        has_id = (column.values != "").to_numpy()[column.codes]
+        if not has_id.any():
+            raise GraftrecError(f"{table.name} has no usable rows: {quote(name)} is always blank.")
+        if not has_id.all():
+            left_out[f"no {role}"] = int((~has_id).sum())
+        table = table.keep(has_id)
+    rating, rules = _read_ratings(table, rules)
+    time, rules = _read_times(table, rules)
+    used = {rules.user_col, rules.item_col, rules.rating_col, rules.time_col}
+    return EventLog(
+        name=table.name,
+        users=read_ids(table.column(str(rules.user_col)), users),
+        items=read_ids(table.column(str(rules.item_col)), items),
+        rating=rating,
+        time=time,
+        rules=rules,
+        unused_columns=[name for name in table.names if name not in used],
+        left_out=left_out,
+    )
+
+
+def _read_ratings(table: Table, rules: Rules) -> tuple[np.ndarray, Rules]:
+    if rules.rating_col in (None, "none"):
+        return np.full(len(table), np.nan, np.float32), rules
+    column = table.column(rules.rating_col)
+    numbers = parse_numbers(column.values)
+    if (bad := np.isnan(numbers) & ~says_nothing(column.values)).any():
+        column.reject(bad, "is not a number. Mend it, or ignore ratings with --rating-col none.")
+    rating = numbers[column.codes]
+    if rules.min_rating is None and len(np.unique(numbers[~np.isnan(numbers)])) > 1:
+        # Not the maximum: one mistyped 55 must not make every other rating a low one.
+        top = np.nanquantile(rating, 0.999, method="higher")
+        rules = rules.model_copy(update={"min_rating": round(LIKED_SHARE_OF_SCALE * float(top), 6)})
+    return rating.astype(np.float32), rules
+
+
+def _read_times(table: Table, rules: Rules) -> tuple[np.ndarray, Rules]:
+    if rules.time_col in (None, "none"):
+        return np.full(len(table), np.nan), rules
+    column = table.column(rules.time_col)
+    order = date_order(column, rules.date_order)
+    seconds = parse_times(column.values, order)
+    if (bad := np.isnan(seconds) & ~says_nothing(column.values)).any():
+        column.reject(bad, "is not a date or time. Mend it, or ignore times with --time-col none.")
+    return seconds[column.codes], rules.model_copy(update={"date_order": order})

@@ -1,0 +1,73 @@
+"""Ids are text. A vocabulary numbers them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from graftrec.data.tables import Column, Table
+from graftrec.messages import note, quote
+
+UNKNOWN = -1
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    ids: pd.Index
+    integer: bool = False
+    """Whether the ids came as integers, and so go back as integers."""
+
+    @classmethod
+    def of(cls, *groups: pd.Series, integer: bool = False) -> "Vocabulary":
+        """Sort by length, then text: "2" precedes "10", and the order of rows has no effect."""
+        ids = pd.Index(pd.concat(groups).unique(), dtype="str").sort_values()
+        return cls(ids[np.argsort(ids.str.len(), kind="stable")], integer)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def find(self, ids: pd.Series | pd.Index) -> np.ndarray:
+        """The number of each id, or UNKNOWN."""
+        return self.ids.get_indexer(ids).astype(np.int32)
+
+    def find_rows(self, column: Column) -> np.ndarray:
+        return self.find(column.values)[column.codes]
+
+    def extended(self, ids: pd.Series) -> "Vocabulary":
+        """Number new ids after the known ones, which keep their numbers."""
+        new = ids[self.find(ids) == UNKNOWN].unique()
+        return replace(self, ids=self.ids.append(pd.Index(new, dtype="str"))) if len(new) else self
+
+    def subset(self, numbers: np.ndarray) -> "Vocabulary":
+        return replace(self, ids=self.ids[numbers])
+
+    def as_given(self, numbers: np.ndarray) -> pd.Index:
+        """The ids for `numbers`, in the type that they came in."""
+        distinct, places = np.unique(numbers, return_inverse=True)
+        ids = self.ids[distinct]
+        if self.integer and ids.str.fullmatch(r"0|-?[1-9]\d*").all():
+            ids = pd.to_numeric(ids)
+        return ids[places]
+
+
+def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
+    """Mend a column that a spreadsheet turned into `17850.0`; refuse ids that lost digits."""
+    values, filled = column.values, column.filled
+    rounded = r"-?\d(?:\.\d+)?e\+\d+" if column.typed_as_number else r"-?\d\.\d+E\+\d+"
+    if (lost := values.str.fullmatch(rounded)).any():
+        column.reject(lost, "is an id that was rounded as a number. Store the ids as text.")
+    if filled.empty or not filled.str.fullmatch(r"-?\d+\.0").all():
+        return column
+    if known is not None and (known.find(filled) != UNKNOWN).any():
+        return column
+    example = filled.iloc[0]
+    note(f"{column.table}: ids like {quote(example)} are read as {quote(example[:-2])}.")
+    return replace(column, values=values.str.removesuffix(".0"))
+
+
+def ids_as_text(ids: Iterable[object]) -> pd.Series:
+    """Ids from a request: the integer 7 and "7" are one id."""
+    frame = pd.DataFrame({"id": pd.Series(list(ids), dtype=object)})
+    column = Table("the request", frame).column("id")
+    return column.values.iloc[column.codes].reset_index(drop=True)

@@ -1,0 +1,53 @@
+"""Guessing what kind of feature a column holds."""
+
+import numpy as np
+
+from graftrec.data.names import last_word
+from graftrec.data.rules import FeatureKind
+from graftrec.data.tables import Column
+from graftrec.data.values import looks_like_date, parse_numbers, says_nothing
+
+LIST_SEPARATORS = "|;,"
+
+_NEARLY_ALL = 0.9
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode"}
+_MEASURE_WORDS = {
+    *("age", "year", "years", "price", "cost", "amount", "income", "count", "size", "weight"),
+    *("height", "length", "duration", "runtime", "minutes", "pages", "episodes"),
+}
+
+
+def guess_kind(column: Column) -> FeatureKind:
+    says_something = ~says_nothing(column.values)
+    values = column.values[says_something]
+    if values.empty or last_word(column.name) in _CODE_WORDS:
+        return "category"
+    rows = np.bincount(column.codes)[says_something]
+    repeats = len(values) <= rows.sum() / 2
+
+    numbers = parse_numbers(values)
+    if np.average(~np.isnan(numbers), weights=rows) >= _NEARLY_ALL:
+        is_whole = not (numbers % 1 > 0).any()
+        is_code = is_whole and repeats and last_word(column.name) not in _MEASURE_WORDS
+        return "category" if is_code else "number"
+    if np.average(looks_like_date(values), weights=rows) >= _NEARLY_ALL:
+        return "date"
+    if list_separator(column) is not None:
+        return "list"
+    has_words = values.str.contains(r"\S\s+\S").mean() >= 0.5
+    is_prose = values.str.count(r"\S+").mean() > 5
+    return "text" if is_prose or (has_words and not repeats) else "category"
+
+
+def list_separator(column: Column) -> str | None:
+    """The character that cuts cells into short parts that recur, as clauses of prose do not."""
+    values = column.filled
+    for separator in LIST_SEPARATORS:
+        cut = values.str.contains(separator, regex=False)
+        if cut.mean() < 0.1 or not cut.any():
+            continue
+        parts = values.str.split(separator).explode().str.strip()
+        is_short = parts.str.count(r"\S+").mean() <= 4
+        if is_short and (separator == "|" or parts.duplicated(keep=False).mean() >= 0.5):
+            return separator
+    return None

@@ -1,0 +1,42 @@
+"""The usual names of columns."""
+
+import re
+
+
+def plain(name: object) -> str:
+    """`CustomerID`, `customer_id` and `Customer Id` are one name."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def _with_id_forms(nouns: str) -> frozenset[str]:
+    return frozenset(noun + end for noun in nouns.split() for end in ("", "id", "ids"))
+
+
+USUAL_NAMES = {
+    "user": _with_id_forms("user customer reviewer visitor household member client shopper")
+    | {"uid", "accountid", "personid"},
+    "item": _with_id_forms("item product movie film book anime song track article post business")
+    | {"iid", "sku", "asin", "isbn", "stockcode", "productcode", "itemcode"},
+    "rating": frozenset({"rating", "ratings", "stars", "overall", "score", "bookrating"}),
+    "time": frozenset(
+        prefix + word
+        for prefix in ("", "event", "invoice", "order", "purchase", "review", "transaction")
+        for word in ("time", "timestamp", "date", "datetime")
+    )
+    | {"ts", "createdat", "unixtime", "unixreviewtime"},
+    "title": frozenset(
+        prefix + word
+        for prefix in ("", "item", "product", "movie", "book")
+        for word in ("title", "name")
+    ),
+}
+
+
+def is_usual(name: object) -> bool:
+    return any(plain(name) in names for names in USUAL_NAMES.values())
+
+
+def last_word(name: str) -> str:
+    """`unitPrice` and `UNIT_PRICE` both end in "price"."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    return words[-1].lower() if words else ""

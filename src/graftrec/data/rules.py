@@ -1,0 +1,27 @@
+"""How to read the data: settled by `fit`, saved in the model, applied to every later file."""
+
+from typing import Literal
+
+from graftrec.data.values import DateOrder
+from graftrec.options import Options
+
+FeatureKind = Literal["category", "list", "number", "date", "text"]
+
+
+class Rules(Options):
+    user_col: str | None = None
+    """The column of user ids."""
+    item_col: str | None = None
+    """The column of item ids."""
+    time_col: str | None = None
+    """The column of event times, or "none"."""
+    rating_col: str | None = None
+    """The column of ratings, or "none"."""
+    title_col: str | None = None
+    """The column of the item table that people know an item by."""
+    min_rating: float | None = None
+    """Lower ratings are seen, not liked. Default: 60% of the top of the scale."""
+    date_order: DateOrder | None = None
+    """Whether 01/02/2024 starts with the day or the month, where the data cannot tell."""
+    feature_kinds: dict[str, FeatureKind | Literal["ignore"]] = {}  # noqa: RUF012
+    """COLUMN=KIND overrides a guess: category, list, number, date, text or ignore."""

@@ -1,0 +1,49 @@
+"""Measuring a fitted model on test events."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from graftrec.data.event_log import read_later_events
+from graftrec.data.ids import Vocabulary
+from graftrec.data.tables import Source
+from graftrec.evaluation.metrics import measure
+from graftrec.messages import GraftrecError, count, note
+from graftrec.model.recommender import Recommender
+from graftrec.model.request import Request
+
+
+def evaluate(
+    model: Recommender, test: Source, k: int | Iterable[int] = (10, 20)
+) -> dict[str, float]:
+    """Precision, recall, F1, MRR, NDCG, hit rate and catalogue coverage at each `k`.
+
+    The lists are those of `model.recommend`, and every user with a liked test event counts.
+    Unknown users get the most popular items, and unknown items count as missed.
+    """
+    ks = sorted(set(k) if isinstance(k, Iterable) else {k})
+    if not ks or ks[0] < 1:
+        raise GraftrecError("k must be a whole number of 1 or more.")
+    data = model.data
+    log = read_later_events(test, "test", data.rules, data.users, data.items)
+    users, items = Vocabulary.of(log.users.values), data.items.extended(log.items.values)
+    if len(items) - len(data.items) == len(log.items.values):
+        raise GraftrecError(
+            f"the model knows none of the items in {log.name}. Write their ids as in training."
+        )
+    shape = len(users), len(items)
+    liked = log.numbered(users, items).liked(shape, data.rules.min_rating)
+    relevant = liked > data.events.of_users(data.users.find(users.ids)).seen(shape)
+    if relevant.nnz == 0:
+        raise GraftrecError(
+            f"{log.name} has no liked event that is new to the model.\n"
+            "  Evaluate on events that were kept out of fit."
+        )
+    if repeated := liked.nnz - relevant.nnz:
+        note(f"{log.name}: left out {count(repeated, 'event')} that the model was fitted on.")
+    if missed := np.count_nonzero(relevant.indices >= len(data.items)):
+        note(f"{log.name}: {count(int(missed), 'event')} with an unknown item, counted as missed.")
+
+    judged = np.flatnonzero(np.diff(relevant.indptr))
+    picks, _ = model.rank(Request.build(data, users.ids[judged].to_series()), ks[-1])
+    return measure(picks.items, relevant[judged], ks, len(data.items))

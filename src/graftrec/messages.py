@@ -1,0 +1,37 @@
+"""What graftrec says to its user: errors, notes, and safe quoting of their text."""
+
+import logging
+from collections.abc import Sequence
+
+log = logging.getLogger("graftrec")
+
+
+class GraftrecError(ValueError):
+    """Something the user can mend. The message says what is wrong, then the way out."""
+
+
+def note(message: str) -> None:
+    """Report something that the user should know, but that does not stop the work."""
+    log.warning("%s", printable(message))
+
+
+def printable(text: str) -> str:
+    """Blank out control characters, which a terminal would obey rather than show."""
+    return text.translate(_CONTROLS)
+
+
+def quote(value: object) -> str:
+    text = printable(str(value))
+    return f'"{text[:60]}..."' if len(text) > 63 else f'"{text}"'
+
+
+def examples(values: Sequence[object], most: int = 3) -> str:
+    shown = ", ".join(quote(value) for value in values[:most])
+    return f"{shown}, ..." if len(values) > most else shown
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")

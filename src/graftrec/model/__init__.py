@@ -1,0 +1,1 @@
+"""The fitted recommender: recommend, save and load. It needs no PyTorch."""

@@ -1,0 +1,1 @@
+"""Networks and their parts: backbones, sides, fusions, losses and the sparse product."""

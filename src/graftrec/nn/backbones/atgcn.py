@@ -1,0 +1,88 @@
+"""ATGCN (the attention interaction graph convolutional network), and its two ablations."""
+
+from typing import ClassVar, Literal
+
+import torch
+from pydantic import NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graftrec.data.dataset import Dataset
+from graftrec.messages import GraftrecError
+from graftrec.nn.backbones.backbone import Backbone
+from graftrec.nn.feature_attention import Attending, FeatureAttention
+from graftrec.nn.graph import Graph
+from graftrec.options import Options
+
+
+class ATGCN(Backbone):
+    """Users attend over interactions of their items' features; graph layers follow."""
+
+    class Config(Options):
+        layers: NonNegativeInt = 2
+        """Graph layers, concatenated with layer 0."""
+        heads: PositiveInt = 2
+        """Attention heads; `dim` must be a multiple."""
+        max_features: PositiveInt = 16
+        """How many of a user's strongest item features are attended over."""
+        propagation: Literal["light", "unit", "printed"] = "light"
+        """A layer is a plain smoothing; or has weights and unit length; or is Eqs. 8 and 9 as
+        printed, with weights and a softmax over the vector."""
+
+    uses = frozenset({"user", "item"})
+    attending: ClassVar[Attending] = "interactions"
+
+    @classmethod
+    def check(cls, data: Dataset) -> None:
+        if data.item_features is None:
+            raise GraftrecError(
+                "ATGCN learns from item features, and there are none.\n"
+                "  Give a table of them with --items, or choose --model lightgcn."
+            )
+
+    def __init__(self, config: Config, graph: Graph, dim: int) -> None:
+        super().__init__(config, graph, dim)
+        if dim % config.heads:
+            raise GraftrecError(
+                f"dim={dim} cannot be split among heads={config.heads}. Change one."
+            )
+        self.config = config
+        self.users = graph.users
+        self.out_dim = 2 * dim * (config.layers + 1)
+        self.features = FeatureAttention(
+            graph.data, dim, config.heads, config.max_features, self.attending
+        )
+        printed = config.propagation == "printed"
+        self.neighbours = graph.adjacency() if printed else graph.normalized(self_loops=False)
+        weighted_layers = 0 if config.propagation == "light" else config.layers
+        self.weights = nn.ModuleList(
+            nn.Linear(2 * dim, 2 * dim, bias=False) for _ in range(weighted_layers)
+        )
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        layers = [torch.cat([nodes, self.features(nodes[: self.users])], dim=1)]
+        for layer in range(self.config.layers):
+            layers.append(self._propagate(layer, layers[-1]))
+        return torch.cat(layers, dim=1)  # Eqs. 10 and 11
+
+    def _propagate(self, layer: int, nodes: Tensor) -> Tensor:
+        """Eqs. 8 and 9."""
+        gathered = self.neighbours(nodes)
+        if self.config.propagation == "light":
+            return gathered
+        active = F.leaky_relu(self.weights[layer](gathered), 0.2)
+        return (
+            F.normalize(active, dim=1) if self.config.propagation == "unit" else active.softmax(1)
+        )
+
+
+class ATGCNIF(ATGCN):
+    """ATGCN whose users attend over single features, with no interaction among them."""
+
+    attending = "features"
+
+
+class ATGCNF(ATGCN):
+    """ATGCN with no attention: a user's features are embedded and summed."""
+
+    attending = "none"

@@ -1,0 +1,36 @@
+"""LightGCN (He et al., 2020), as in GraphTransfer Eq. 7, and matrix factorisation."""
+
+from pydantic import NonNegativeInt
+from torch import Tensor
+
+from graftrec.nn.backbones.backbone import Backbone
+from graftrec.nn.graph import Graph
+from graftrec.options import Options
+
+
+class LightGCN(Backbone):
+    """The mean of each node's vector over 0 to `layers` hops of smoothing."""
+
+    class Config(Options):
+        layers: NonNegativeInt = 3
+        """Hops to smooth over."""
+
+    def __init__(self, config: Config, graph: Graph, dim: int) -> None:
+        super().__init__(config, graph, dim)
+        self.layers = config.layers
+        self.smooth = graph.normalized(self_loops=False)
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        total = nodes
+        for _ in range(self.layers):
+            nodes = self.smooth(nodes)
+            total = total + nodes
+        return total / (self.layers + 1)
+
+
+class MF(LightGCN):
+    """Matrix factorisation (Rendle et al., 2009): one free vector per user and item."""
+
+    class Config(LightGCN.Config):
+        layers: NonNegativeInt = 0
+        """Hops to smooth over; any but 0 makes it LightGCN."""

@@ -1,0 +1,29 @@
+"""What one training step learns from."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from graftrec.nn.sparse import Pairs
+
+
+@dataclass(frozen=True)
+class Batch:
+    users: Tensor
+    """The distinct users of the batch. Row r of the pairs below belongs to `users[r]`."""
+    positives: Pairs
+    """Liked items."""
+    negatives: Pairs | Tensor
+    """For each positive an item that its user has not liked, or items that all users share."""
+
+    def rows(self, users: Tensor) -> Tensor:
+        """The batch's rows of a table of all users."""
+        return users.index_select(0, self.users)
+
+    def mean_square(self, users: Tensor, items: Tensor) -> Tensor:
+        """|user|^2 + |item|^2 + |its own negative|^2, averaged over the positives."""
+        uses = self.positives.per_column
+        if isinstance(self.negatives, Pairs):
+            uses = uses + self.negatives.per_column
+        total = (self.rows(users).square().sum(1) * self.positives.per_row).sum()
+        return (total + (items.square().sum(1) * uses).sum()) / len(self.positives)

@@ -1,0 +1,36 @@
+"""The fusion contract."""
+
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from graftrec.nn.batch import Batch
+from graftrec.nn.network import Vectors
+from graftrec.options import Options
+
+
+class Fusion(nn.Module):
+    """Acts at up to three points: before the backbone, after it, and in the loss."""
+
+    Config: ClassVar[type[Options]] = Options
+    side_users: Tensor
+    side_items: Tensor
+
+    def __init__(self, config: Any, side: Vectors, dim: int) -> None:
+        """`side` is as wide as the backbone's output; `dim` is the width of its input."""
+        super().__init__()
+        self.config = config
+        self.register_buffer("side_users", torch.from_numpy(side.users), persistent=False)
+        self.register_buffer("side_items", torch.from_numpy(side.items), persistent=False)
+
+    def before(self, ids: Tensor) -> Tensor:
+        """What the backbone starts from: a row for each user, then for each item."""
+        return ids
+
+    def after(self, nodes: Tensor) -> Tensor:
+        """The vectors that score, given the backbone's."""
+        return nodes
+
+    def penalty(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor | float:
+        return 0.0

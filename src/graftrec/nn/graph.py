@@ -1,0 +1,47 @@
+"""The user-item graph. Nodes are numbered users first, then items."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.matrices import inverse, scaled
+from graftrec.nn.sparse import SparseMatrix
+
+
+class Propagation(nn.Module):
+    """Multiplies node vectors by [[0, B], [B', 0]] + diag(own)."""
+
+    own: Tensor | None
+
+    def __init__(self, block: SparseMatrix, own: np.ndarray | None = None) -> None:
+        super().__init__()
+        self.block = block
+        own_weights = None if own is None else torch.from_numpy(own)[:, None]
+        self.register_buffer("own", own_weights, persistent=False)
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        # Two half products share out evenly among threads; one whole product does not.
+        users, items = nodes.split(self.block.shape)
+        gathered = torch.cat([self.block(items), self.block(users, transpose=True)])
+        return gathered if self.own is None else gathered.addcmul(nodes, self.own)
+
+
+class Graph:
+    """The liked pairs of a dataset in which every user and item has at least one."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data = data
+        """For parts that need more than edges: ratings, times or features."""
+        self.users, self.items = data.shape
+
+    def adjacency(self) -> Propagation:
+        """A: the plain sum over neighbours."""
+        return Propagation(SparseMatrix(self.data.liked))
+
+    def normalized(self, self_loops: bool) -> Propagation:
+        """D^-1/2 A D^-1/2, where A and its degrees D include self-loops if asked for."""
+        liked = self.data.liked
+        degrees = np.concatenate([liked.sum(axis=1), liked.sum(axis=0)]) + self_loops
+        block = scaled(liked, *np.split(inverse(degrees, 0.5), [self.users]))
+        return Propagation(SparseMatrix(block), inverse(degrees) if self_loops else None)

@@ -1,0 +1,93 @@
+"""Losses. Each is a mean over the batch's positives, so its scale is free of the batch size."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from graftrec.nn.batch import Batch
+from graftrec.nn.sparse import Pairs
+
+_BLOCK_USERS = 512
+
+
+class Loss(ABC):
+    shared_negatives: int | None = None
+    """How many negatives the users of a batch share; None gives each positive its own."""
+
+    def scored(self, vectors: Tensor) -> Tensor:
+        """The form of a network's vectors whose dot products this loss is to be given."""
+        return vectors
+
+    @abstractmethod
+    def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
+        """`users` and `items` hold a vector for every user and item, not only the batch's."""
+
+
+class Bpr(Loss):
+    """-ln sigmoid(positive - negative): GraphTransfer Eq. 8, ATGCN Eq. 13."""
+
+    def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
+        positive, negative = _paired_scores(users, items, batch)
+        return F.softplus(negative - positive).mean()
+
+
+class SquaredError(Loss):
+    """GraphTransfer Eq. 15, with sampled pairs of target 0: else a constant would fit perfectly."""
+
+    def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
+        positive, negative = _paired_scores(users, items, batch)
+        return ((positive - 1).square() + negative.square()).mean()
+
+
+class SampledSoftmax(Loss):
+    """Cross-entropy of cosines over a temperature, normalised over a sample of all items."""
+
+    def __init__(self, negatives: int, temperature: float) -> None:
+        self.shared_negatives = negatives
+        self.temperature = temperature
+
+    def scored(self, vectors: Tensor) -> Tensor:
+        return vectors * (vectors.square().sum(dim=1, keepdim=True) + 1e-12).rsqrt()
+
+    def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
+        assert isinstance(batch.negatives, Tensor)
+        users = batch.rows(users) / self.temperature
+        shares = batch.positives.per_row.to(users.dtype) / len(batch.positives)
+        normaliser = _LogSumExp.apply(users, items.index_select(0, batch.negatives), shares)
+        return normaliser - batch.positives.dots(users, items).mean()
+
+
+def _paired_scores(users: Tensor, items: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+    assert isinstance(batch.negatives, Pairs)
+    users = batch.rows(users)
+    return batch.positives.dots(users, items), batch.negatives.dots(users, items)
+
+
+class _LogSumExp(torch.autograd.Function):
+    """sum_u shares[u] * logsumexp_j(users[u] . items[j]).
+
+    The gradient is taken block by block on the way forward, so the logits are never all held.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, users: Tensor, items: Tensor, shares: Tensor) -> Tensor:
+        total, to_users, to_items = users.new_zeros(()), [], torch.zeros_like(items)
+        for block, share in zip(users.split(_BLOCK_USERS), shares.split(_BLOCK_USERS), strict=True):
+            logits = block @ items.T
+            peak = logits.amax(dim=1, keepdim=True)
+            odds = logits.sub_(peak).exp_()
+            mass = odds.sum(dim=1, keepdim=True)
+            total += (share * (mass.log() + peak)[:, 0]).sum()
+            scale = share[:, None] / mass
+            to_users.append(odds @ items * scale)
+            to_items.addmm_(odds.T, block * scale)
+        ctx.save_for_backward(torch.cat(to_users), to_items)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        to_users, to_items = ctx.saved_tensors
+        return gradient * to_users, gradient * to_items, None

@@ -1,0 +1,56 @@
+"""What the training loop trains."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor, nn
+
+from graftrec.data.matrices import inverse
+from graftrec.nn.batch import Batch
+from graftrec.nn.losses import Loss
+
+
+class Vectors(NamedTuple):
+    """A vector for each user and item of the graph; a score is their dot product."""
+
+    users: np.ndarray
+    items: np.ndarray
+
+    def with_item_length(self, power: float) -> "Vectors":
+        """Raise each item vector's length to `power`: 1 changes nothing, 0 ranks by cosine."""
+        lengths = np.linalg.norm(self.items, axis=1, keepdims=True)
+        return Vectors(self.users, self.items * inverse(lengths, 1 - power))
+
+
+class Network(nn.Module, ABC):
+    def __init__(self, loss: Loss) -> None:
+        super().__init__()
+        self.loss = loss
+
+    @abstractmethod
+    def forward(self) -> tuple[Tensor, Tensor]:
+        """The vectors of all users and of all items."""
+
+    def objective(self, batch: Batch) -> Tensor:
+        users, items = map(self.loss.scored, self())
+        return self.loss(users, items, batch)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One run of the training loop."""
+
+    label: str
+    lr: float
+    epochs: int | None
+    item_length: float = 1.0
+    """Validation judges the vectors with their items' lengths raised to this power."""
+    prefix: str = ""
+    """What the names of this stage's options start with, as in `side_lr` and `side_epochs`."""
+
+
+Train = Callable[[Network, Stage], Vectors]
+"""The training loop, as it is lent to a part that has a network of its own."""

@@ -1,0 +1,125 @@
+"""Sparse times dense, and dot products of chosen pairs, each with its own backward pass.
+
+`embedding_bag` with per-sample weights is a CSR product: vectorised, threaded, and there on CUDA
+too. Its built-in backward pass is slow, so ours is the same call on the transposed matrix.
+"""
+
+import warnings
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class _Csr(NamedTuple):
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor
+
+    @classmethod
+    def of(cls, matrix: sp.csr_array, device: torch.device | None = None) -> "_Csr":
+        # 32-bit indices halve the memory traffic of the index arrays.
+        index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
+        arrays = matrix.indptr.astype(index), matrix.indices.astype(index), matrix.data
+        return cls(*(torch.as_tensor(array, device=device) for array in arrays))
+
+    def times(self, dense: Tensor) -> Tensor:
+        return F.embedding_bag(
+            self.columns,
+            dense.detach().contiguous(),  # Detached, or it would prepare its own backward pass.
+            self.offsets,
+            mode="sum",
+            per_sample_weights=self.values.to(dense.dtype),
+            include_last_offset=True,
+        )
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, dense: Tensor, matrix: _Csr, transposed: _Csr) -> Tensor:
+        ctx.transposed = transposed
+        return matrix.times(dense)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        return ctx.transposed.times(gradient), None, None
+
+
+class SparseMatrix(nn.Module):
+    """A constant matrix. It is a module so that it follows its network to a device."""
+
+    def __init__(self, matrix: sp.csr_array) -> None:
+        super().__init__()
+        self.shape = matrix.shape
+        matrix = sp.csr_array(matrix, dtype=np.float32)
+        for prefix, each in (("rows", matrix), ("transposed", matrix.T.tocsr())):
+            for name, tensor in _Csr.of(each)._asdict().items():
+                self.register_buffer(f"{prefix}_{name}", tensor, persistent=False)
+
+    def forward(self, dense: Tensor, transpose: bool = False) -> Tensor:
+        """`matrix @ dense`, or `matrix.T @ dense`."""
+        rows, transposed = (
+            _Csr(*(getattr(self, f"{prefix}_{name}") for name in _Csr._fields))
+            for prefix in ("rows", "transposed")
+        )
+        return _Product.apply(dense, *((transposed, rows) if transpose else (rows, transposed)))
+
+
+class Pairs:
+    """(row, column) pairs in row order, repeats allowed."""
+
+    def __init__(
+        self, offsets: np.ndarray, columns: np.ndarray, width: int, device: torch.device
+    ) -> None:
+        places = np.arange(len(columns), dtype=np.int32)
+        self._numbered = sp.csr_array((places, columns, offsets), (len(offsets) - 1, width))
+        self.by_row = _Csr.of(self._numbered, device)
+
+    def __len__(self) -> int:
+        return self._numbered.nnz
+
+    @cached_property
+    def by_column(self) -> _Csr:
+        """The transpose. Its values are the places of its entries in row order."""
+        return _Csr.of(self._numbered.T.tocsr(), self.by_row.values.device)
+
+    @property
+    def per_row(self) -> Tensor:
+        return self.by_row.offsets.diff()
+
+    @property
+    def per_column(self) -> Tensor:
+        return self.by_column.offsets.diff()
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """`left[row] . right[column]` for each pair, without gathering a vector per pair."""
+        return _PairDots.apply(left, right, self)
+
+
+class _PairDots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, left: Tensor, right: Tensor, pairs: Pairs) -> Tensor:
+        ctx.save_for_backward(left, right)
+        ctx.pairs = pairs
+        offsets, columns, _ = pairs.by_row
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
+            zeros, size = left.new_zeros(len(pairs)), (len(left), len(right))
+            pattern = torch.sparse_csr_tensor(offsets, columns, zeros, size, check_invariants=False)
+        return torch.sparse.sampled_addmm(pattern, left.contiguous(), right.contiguous().T).values()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
+        left, right = ctx.saved_tensors
+        to_left = to_right = None
+        if ctx.needs_input_grad[0]:
+            to_left = ctx.pairs.by_row._replace(values=gradient.contiguous()).times(right)
+        if ctx.needs_input_grad[1]:
+            by_column = ctx.pairs.by_column
+            values = gradient.index_select(0, by_column.values)
+            to_right = by_column._replace(values=values).times(left)
+        return to_left, to_right, None

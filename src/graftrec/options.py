@@ -1,0 +1,46 @@
+"""Options: declared once as typed fields, set through one flat namespace."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from graftrec.messages import GraftrecError, quote
+
+T = TypeVar("T")
+
+
+class Options(BaseModel):
+    """The options of one part of a model. A field's docstring is its help text."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+    @classmethod
+    def pick(cls, settings: Mapping[str, Any]) -> Self:
+        """Take this part's keys from the settings of a whole model."""
+        try:
+            return cls(**{key: settings[key] for key in cls.model_fields if key in settings})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise GraftrecError(
+                f"option {fault['loc'][0]} cannot be {quote(fault['input'])}. {fault['msg']}."
+            ) from None
+
+
+def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
+    """Turn `["dim=32", "loss=bpr"]` into a mapping."""
+    settings = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise GraftrecError(f"{quote(pair)} has no value. Write it as KEY=VALUE.")
+        settings[key.strip()] = value.strip()
+    return settings
+
+
+def lookup(registry: Mapping[str, T], name: str, what: str) -> T:
+    if name not in registry:
+        raise GraftrecError(f"unknown {what} {quote(name)}. Choose from: {', '.join(registry)}.")
+    return registry[name]

@@ -1,0 +1,43 @@
+"""The named models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from graftrec.classic import CLOSED_FORMS
+from graftrec.messages import GraftrecError, quote
+from graftrec.method import Method, Settings
+from graftrec.nn.backbones import BACKBONES
+from graftrec.options import lookup, parse_settings
+from graftrec.training.recipe import GraphTransfer, Trained
+
+
+@dataclass(frozen=True)
+class Preset:
+    build: Callable[[Settings], Method]
+    described_by: type
+    """The class whose docstring opens with a line about the model."""
+
+
+def presets() -> dict[str, Preset]:
+    """Read from the registries at each call, so that a user's own backbone is a model too."""
+    return {
+        "graphtransfer": Preset(GraphTransfer, GraphTransfer),
+        **{name: Preset(partial(Trained, name), each) for name, each in BACKBONES.items()},
+        **{name: Preset(each, each) for name, each in CLOSED_FORMS.items()},
+    }
+
+
+def parse_model(text: str) -> tuple[str, dict[str, str]]:
+    """Split `graphtransfer:backbone=gin,dim=32` into the name and its settings."""
+    name, _, inline = text.partition(":")
+    return name.strip().lower(), parse_settings(inline.split(",") if inline else [])
+
+
+def build(name: str, settings: Settings) -> Method:
+    method = lookup(presets(), name, "model").build(settings)
+    valid = method.settings
+    if unknown := [key for key in settings if key not in valid]:
+        choices = f"Its options are: {', '.join(valid)}." if valid else "It takes none."
+        raise GraftrecError(f"{name} has no option {quote(unknown[0])}. {choices}")
+    return method

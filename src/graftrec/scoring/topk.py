@@ -1,0 +1,67 @@
+"""The one top-k: in blocks, with ties going to the lower column."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+NO_ITEM = -1
+BLOCK_CELLS = 1 << 21
+"""Scores held at once. Larger blocks cost more in page faults than they save."""
+_MIN_BLOCK_ROWS = 16
+
+
+class Picks(NamedTuple):
+    """(rows, k) arrays, best first. A row with fewer than k eligible items ends in NO_ITEM."""
+
+    items: np.ndarray
+    scores: np.ndarray
+
+
+def rank(score: Callable[[slice], np.ndarray], barred: sp.csr_array, k: int) -> Picks:
+    """The k best items for each row of `barred`, leaving out the items marked there.
+
+    `score` gives the scores of a block of rows, as an array that may be overwritten.
+    """
+    rows, columns = barred.shape
+    k = min(k, columns)
+    picks = Picks(np.empty((rows, k), np.int32), np.empty((rows, k), np.float32))
+    step = max(_MIN_BLOCK_ROWS, BLOCK_CELLS // columns)
+    for start in range(0, rows, step):
+        block = slice(start, start + step)
+        scores = score(block)
+        scores[barred[block].nonzero()] = -np.inf
+        picks.items[block], picks.scores[block] = top_k(scores, k)
+    return picks
+
+
+def top_k(scores: np.ndarray, k: int) -> Picks:
+    """The k largest entries of each row, k at most its length. Minus infinity is never picked."""
+    rows, columns = scores.shape
+    # The k-th largest of some group maxima is a floor under the k-th largest score. Finding it
+    # takes one vectorised pass, and leaves hardly more than k entries a row to sort.
+    depth = max(1, columns // (16 * k))
+    maxima = scores[:, : columns - columns % depth].reshape(rows, depth, -1).max(axis=1)
+    floor = np.maximum(np.partition(maxima, -k, axis=1)[:, -k], np.finfo(scores.dtype).min)
+    row, column = np.divmod(np.flatnonzero(scores >= floor[:, None]), columns)
+    value = scores[row, column]
+
+    # A row of equal scores must not cost a full sort: only its first k ties can be picked.
+    tied = np.flatnonzero(value == floor[row])
+    surplus = tied[_place_in_run(row[tied]) >= k]
+    row, column, value = (np.delete(each, surplus) for each in (row, column, value))
+
+    order = np.lexsort((-value, row))
+    place = _place_in_run(row)
+    best, kept = order[place < k], place < k
+    picks = Picks(np.full((rows, k), NO_ITEM, np.int32), np.full((rows, k), -np.inf, scores.dtype))
+    picks.items[row[kept], place[kept]] = column[best]
+    picks.scores[row[kept], place[kept]] = value[best]
+    return picks
+
+
+def _place_in_run(ascending: np.ndarray) -> np.ndarray:
+    """[3, 3, 5, 5, 5] gives [0, 1, 0, 1, 2]."""
+    counts = np.bincount(ascending)
+    return np.arange(len(ascending)) - (counts.cumsum() - counts)[ascending]

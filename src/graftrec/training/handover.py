@@ -1,0 +1,63 @@
+"""From a network's vectors to a scorer that also answers for those it was not trained on."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.linear_model import Ridge
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.features import Features
+from graftrec.data.matrices import unit_rows
+from graftrec.nn.network import Vectors
+from graftrec.scoring.vectors import VectorScorer, affine
+
+_FEATURE_RIDGE = 3.0
+_HISTORY_RIDGE = 1e-3
+
+
+def hand_over(data: Dataset, trained: Vectors, uses: frozenset[str]) -> VectorScorer:
+    """`trained` covers the active users and items; ridge maps place all others."""
+    users, items = data.active_users, data.active_items
+    user_features = data.user_features if "user" in uses else None
+    item_features = data.item_features if "item" in uses else None
+
+    from_item_features = _feature_map(item_features, items, trained.items)
+    no_features = sp.csr_array((len(data.items), 0), dtype=np.float32)
+    item_vectors = affine(
+        item_features.matrix if item_features else no_features, from_item_features
+    )
+    item_vectors[items] = trained.items
+
+    histories = unit_rows(data.liked[users])
+    from_history = np.zeros_like(item_vectors)
+    from_history[items] = _history_map(histories[:, items], trained)
+    personal = np.zeros((len(data.users), item_vectors.shape[1]), np.float32)
+    personal[users] = trained.users - histories @ from_history
+    return VectorScorer(
+        items=item_vectors,
+        from_history=from_history,
+        personal=personal,
+        from_user_features=user_features and _feature_map(user_features, users, trained.users),
+        from_item_features=from_item_features,
+    )
+
+
+def _history_map(histories: sp.csr_array, trained: Vectors) -> np.ndarray:
+    """What each item adds to a user's vector.
+
+    A free vector per item would overfit where items outnumber users, so the map is a mix of
+    two summaries of the item: its own vector, and the mean vector of its fans.
+    """
+    fans = np.bincount(histories.indices)[:, None].astype(np.float32)
+    basis = trained.items / np.sqrt(fans)
+    summaries = (histories @ basis).astype(np.float64)
+    gram = summaries.T @ summaries
+    gram += np.eye(len(gram)) * (_HISTORY_RIDGE * gram.diagonal().mean() + 1e-30)
+    return basis @ np.linalg.solve(gram, summaries.T @ trained.users)
+
+
+def _feature_map(features: Features | None, rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    if features is None:
+        return vectors.mean(axis=0, keepdims=True)
+    ridge = Ridge(alpha=_FEATURE_RIDGE, solver="sparse_cg").fit(features.matrix[rows], vectors)
+    weights = ridge.coef_.reshape(vectors.shape[1], -1).T
+    return np.vstack([weights, ridge.intercept_]).astype(np.float32)

@@ -1,0 +1,87 @@
+"""The one training loop."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from graftrec.evaluation.validation import Validation
+from graftrec.messages import GraftrecError, count
+from graftrec.nn.network import Network, Stage, Vectors
+from graftrec.progress import Reporter
+from graftrec.training.sampling import Sampler
+
+MAX_EPOCHS = 300
+UNVALIDATED_EPOCHS = 40
+PATIENCE = 10
+"""Epochs without a better validation score before training stops."""
+
+
+@dataclass
+class Trainer:
+    """Trains networks on one graph. Given a validation, it stops early and keeps the best epoch."""
+
+    sampler: Sampler
+    reporter: Reporter
+    validation: Validation | None = None
+    chosen: dict[str, int] = field(default_factory=dict)
+    """The best epoch of each stage so far, under the name of its option."""
+
+    def train(self, network: Network, stage: Stage) -> Vectors:
+        epochs = stage.epochs or (MAX_EPOCHS if self.validation else UNVALIDATED_EPOCHS)
+        network.to(self.sampler.device)
+        optimizer = torch.optim.Adam(network.parameters(), stage.lr, fused=True)
+        best, best_score, best_epoch = None, -math.inf, 0
+        started = time.perf_counter()
+        with self.reporter.bar(stage.label, epochs) as advance:
+            for epoch in range(1, epochs + 1):
+                loss = self.epoch(network, optimizer)
+                if not math.isfinite(loss):
+                    raise _diverged(stage, epoch)
+                if self.validation is None:
+                    advance(f"loss {loss:.4f}")
+                    continue
+                vectors = _vectors(network, stage, epoch)
+                score = self.validation.of_vectors(*vectors.with_item_length(stage.item_length))
+                if score > best_score:
+                    best, best_score, best_epoch = vectors, score, epoch
+                advance(f"loss {loss:.4f}, NDCG@10 {score:.4f}, best {best_score:.4f}")
+                if epoch - best_epoch >= PATIENCE:
+                    break
+        outcome = f"{stage.label}: {count(epoch, 'epoch')} in {time.perf_counter() - started:.1f} s"
+        if best is None:
+            self.reporter.say(f"  {outcome}")
+            return _vectors(network, stage, epoch)
+        self.reporter.say(f"  {outcome}; NDCG@10 peaked at epoch {best_epoch}: {best_score:.4f}")
+        self.chosen[f"{stage.prefix}epochs"] = best_epoch
+        return best
+
+    def epoch(self, network: Network, optimizer: torch.optim.Optimizer) -> float:
+        """One pass over the liked pairs. Returns the mean loss."""
+        network.train()
+        losses = []
+        for batch in self.sampler.epoch(network.loss.shared_negatives):
+            optimizer.zero_grad()
+            loss = network.objective(batch)
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.detach())
+        return torch.stack(losses).mean().item()
+
+
+@torch.no_grad()
+def _vectors(network: Network, stage: Stage, epoch: int) -> Vectors:
+    network.eval()
+    vectors = Vectors(*(side.cpu().numpy().copy() for side in network()))
+    if not all(np.abs(side).max() < 1e9 for side in vectors):
+        raise _diverged(stage, epoch)
+    return vectors
+
+
+def _diverged(stage: Stage, epoch: int) -> GraftrecError:
+    return GraftrecError(
+        f"training of the {stage.label} diverged in epoch {epoch}: the loss or the vectors "
+        f"overflowed.\n  Lower the learning rate, which is now --set {stage.prefix}lr={stage.lr:g}."
+    )
