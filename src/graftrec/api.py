@@ -17,6 +17,7 @@ from graftrec.model.card import ModelCard, ValidationResult
 from graftrec.model.recommender import Recommender
 from graftrec.progress import Reporter
 from graftrec.scoring import PopularityScorer
+from graftrec.training.devices import find_device
 
 
 def fit(
@@ -55,11 +56,12 @@ def fit(
     method = presets.build(name, settings)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
         raise GraftrecError(f"the seed must be a whole number of 0 or more, not {quote(seed)}.")
+    find_device(device)
     run = Run(int(seed), device, Reporter(quiet))
 
     data, summary = read_dataset(events, users, items, _rules(rules))
     run.reporter.say(str(summary))
-    method.check(data, run)
+    method.check(data)
     _note_unused_tables(name, method, summary)
 
     chosen, result = _validate(method, data, validate, run)

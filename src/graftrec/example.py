@@ -14,13 +14,37 @@ MODEL_FILE = "bookshop.graft"
 
 # For each genre: a pattern for titles, and two lists of words that fill it.
 _GENRES = {
-    "Mystery": ("The {} {}", "Silent Missing Poisoned Last Locked Midnight", "Witness Letter Heiress Alibi Cellar"),
-    "Science fiction": ("{} {}", "Orbital Quantum Martian Stellar Synthetic Frozen", "Colony Signal Fleet Paradox Outpost"),
-    "Cooking": ("{} {} at Home", "Easy Spicy Rustic Weeknight Festive Slow", "Soups Breads Noodles Curries Pies"),
-    "Gardening": ("Growing {} {}", "Hardy Fragrant Wild Alpine Potted Early", "Roses Herbs Ferns Berries Tulips"),
-    "History": ("A History of {} {}", "Roman Viking Ottoman Medieval Persian Inca", "Trade Roads Cities Ships Kings"),
-    "Travel": ("{} {}", "Walking Cycling Sailing Exploring Crossing Camping", "Patagonia Iceland Japan Morocco Portugal"),
-}  # fmt: skip
+    "Mystery": (
+        "The {} {}",
+        "Silent Missing Poisoned Last Locked Midnight",
+        "Witness Letter Heiress Alibi Cellar",
+    ),
+    "Science fiction": (
+        "{} {}",
+        "Orbital Quantum Martian Stellar Synthetic Frozen",
+        "Colony Signal Fleet Paradox Outpost",
+    ),
+    "Cooking": (
+        "{} {} at Home",
+        "Easy Spicy Rustic Weeknight Festive Slow",
+        "Soups Breads Noodles Curries Pies",
+    ),
+    "Gardening": (
+        "Growing {} {}",
+        "Hardy Fragrant Wild Alpine Potted Early",
+        "Roses Herbs Ferns Berries Tulips",
+    ),
+    "History": (
+        "A History of {} {}",
+        "Roman Viking Ottoman Medieval Persian Inca",
+        "Trade Roads Cities Ships Kings",
+    ),
+    "Travel": (
+        "{} {}",
+        "Walking Cycling Sailing Exploring Crossing Camping",
+        "Patagonia Iceland Japan Morocco Portugal",
+    ),
+}
 _READERS = 400
 
 

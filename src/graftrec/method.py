@@ -46,7 +46,7 @@ class Method(ABC):
     def settings(self) -> dict[str, Any]:
         return {key: value for part in self.parts for key, value in part.model_dump().items()}
 
-    def check(self, data: Dataset, run: Run) -> None:  # noqa: B027
+    def check(self, data: Dataset) -> None:  # noqa: B027
         """Refuse, before any work, what this method cannot be fitted on."""
 
     @abstractmethod

@@ -9,7 +9,8 @@ from graftrec.messages import GraftrecError, quote
 from graftrec.method import Method, Settings
 from graftrec.nn.backbones import BACKBONES
 from graftrec.options import lookup, parse_settings
-from graftrec.training.recipe import GraphTransfer, Trained
+from graftrec.training.graphtransfer import GraphTransfer
+from graftrec.training.trained import Trained
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Ease(ClosedForm):
         "l2": (3, 10, 30, 60, 120, 300, 600, 1200, 3000, 10_000)
     }
 
-    def check(self, data: Dataset, run: Run) -> None:
+    def check(self, data: Dataset) -> None:
         items, limit = len(data.active_items), self.config.max_dense
         if min(len(data.active_users), items) > limit:
             note(

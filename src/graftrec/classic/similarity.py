@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.classic.pruning import strongest_products
+from graftrec.data.matrices import scaled
 from graftrec.scoring.topk import BLOCK_CELLS
 
 Measure = Literal["cosine", "jaccard"]
@@ -40,8 +41,13 @@ def nearest_rows(
     if not is_hub.any():
         nearest = strongest_products(matrix, members, k, similarity)
     else:
-        proposers = _trim_hubs(members, is_hub, sizes)
-        rows, others = strongest_products(matrix, proposers, 2 * k, similarity).nonzero()
+        # Apart, or the pairs that a hub proposes would outrank those that only lack its count.
+        ordinary = scaled(members, rows=~is_hub)
+        ordinary.eliminate_zeros()
+        rows, others = (
+            strongest_products(matrix, ordinary, k, similarity)
+            + strongest_products(matrix, _trim_hubs(members, is_hub, sizes), k, similarity)
+        ).nonzero()
         exact = similarity(_shared(matrix, rows, others), rows, others)
         proposed = sp.csr_array((exact, (rows, others)), shape=(len(sizes), len(sizes)))
         nearest = strongest_products(proposed, sp.eye_array(len(sizes), format="csr"), k)

@@ -38,9 +38,7 @@ def _rule(description: str, metavar: str = "COLUMN") -> Any:
 def fit(
     events: Annotated[
         Path,
-        Argument(
-            metavar="EVENTS", help="User, item, and perhaps rating and time: CSV, TSV or Parquet."
-        ),
+        Argument(metavar="EVENTS", help="Who did what: a CSV, TSV or Parquet file."),
     ],
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     users: Annotated[Path | None, _table("A table of user features.")] = None,
@@ -49,7 +47,7 @@ def fit(
         str | None,
         Option(
             metavar="NAME",
-            help="See 'graftrec models'. Default: graphtransfer with a feature table, else lightgcn.",
+            help="Default: graphtransfer with a feature table, else lightgcn.",
         ),
     ] = None,
     settings: Annotated[
@@ -60,7 +58,7 @@ def fit(
         str | None,
         Option(
             metavar="time|random|none",
-            help="Rows to choose options on. Default: time if events have times.",
+            help="Rows to choose options on. Default: time, else random.",
         ),
     ] = None,
     device: Annotated[str, Option(metavar="cpu|cuda", help="Where networks train.")] = "cpu",

@@ -45,7 +45,15 @@ def key_column(table: Table, role: str, rules: Rules) -> str:
     """The ids of a user or item table: named as in the events, or as usual, or first."""
     in_events = named(table, getattr(rules, f"{role}_col") or "") if table.has_header else None
     usual = in_events or _recognise(table, role, rules, taken=set())
-    return usual or named(table, "id") or table.names[0]
+    key = usual or named(table, "id") or table.names[0]
+    # With numbers for ids, swapped tables would otherwise join without a fault.
+    other = "item" if role == "user" else "user"
+    if not usual and table.has_header and key == named(table, getattr(rules, f"{other}_col") or ""):
+        raise GraftrecError(
+            f"{table.name} has no {role} column: {quote(key)} holds {other} ids.\n"
+            f"  Give a table of {role}s, with their ids in {quote(getattr(rules, f'{role}_col'))}."
+        )
+    return key
 
 
 def title_column(table: Table, key: str, rules: Rules) -> str | None:

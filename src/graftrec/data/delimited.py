@@ -75,7 +75,9 @@ def _first_table_row(rows: list[list[str]]) -> int:
     """Skip blank rows and titles, which fill fewer cells than the table does."""
     width = _usual_width(rows)
     wide = [at for at, row in enumerate(rows) if _filled(row) >= min(width, 2)]
-    named = [at for at in wide[:5] if any(map(is_usual, rows[at]))]
+    # One short, since data rows may end in a separator that the header lacks.
+    named = [at for at in wide[:5] if len(rows[at]) >= width - 1 and any(map(is_usual, rows[at]))]
+    named.sort(key=lambda at: -sum(map(is_usual, rows[at])))
     whole = [at for at in wide if len(rows[at]) >= width]
     return (named[:1] or whole or [at for at, row in enumerate(rows) if _filled(row)])[0]
 

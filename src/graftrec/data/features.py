@@ -7,7 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 from pydantic import BaseModel
 
-from graftrec.data.kinds import LIST_SEPARATORS, list_separator
+from graftrec.data.kinds import LIST_PADDING, LIST_SEPARATORS, list_separator
 from graftrec.data.matrices import unit_rows
 from graftrec.data.rules import FeatureKind
 from graftrec.data.tables import Column
@@ -91,7 +91,7 @@ class ColumnEncoder(BaseModel, frozen=True):
         values = values.str.normalize("NFC").str.casefold()
         if self.kind == "list":
             parts = values.str.split(self.separator).explode().astype("str")
-            return parts.str.strip(" []{}'\"")  # Lists are often saved as ['a', 'b'].
+            return parts.str.strip(LIST_PADDING)
         if self.kind == "text":
             return values.str.findall(r"\w\w+").explode().dropna().astype("str")
         return values

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.tables import Column, Table
+from graftrec.data.values import parse_numbers
 from graftrec.messages import note, quote
 
 UNKNOWN = -1
@@ -54,8 +55,12 @@ class Vocabulary:
 def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
     """Mend a column that a spreadsheet turned into `17850.0`; refuse ids that lost digits."""
     values, filled = column.values, column.filled
-    rounded = r"-?\d(?:\.\d+)?e\+\d+" if column.typed_as_number else r"-?\d\.\d+E\+\d+"
-    if (lost := values.str.fullmatch(rounded)).any():
+    if column.dtype.kind == "f":
+        # From here on, a float cannot tell one whole number from the next.
+        lost = np.abs(parse_numbers(values)) >= 2 ** (24 if column.dtype.itemsize == 4 else 53)
+    else:
+        lost = values.str.fullmatch(r"-?\d[.,]\d+E\+\d+").to_numpy()
+    if lost.any():
         column.reject(lost, "is an id that was rounded as a number. Store the ids as text.")
     if filled.empty or not filled.str.fullmatch(r"-?\d+\.0").all():
         return column

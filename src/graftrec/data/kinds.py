@@ -8,6 +8,8 @@ from graftrec.data.tables import Column
 from graftrec.data.values import looks_like_date, parse_numbers, says_nothing
 
 LIST_SEPARATORS = "|;,"
+LIST_PADDING = " []{}'\""
+"""Lists are often saved as ['a', 'b']."""
 
 _NEARLY_ALL = 0.9
 _CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode"}
@@ -46,7 +48,7 @@ def list_separator(column: Column) -> str | None:
         cut = values.str.contains(separator, regex=False)
         if cut.mean() < 0.1 or not cut.any():
             continue
-        parts = values.str.split(separator).explode().str.strip()
+        parts = values.str.split(separator).explode().str.strip(LIST_PADDING)
         is_short = parts.str.count(r"\S+").mean() <= 4
         if is_short and (separator == "|" or parts.duplicated(keep=False).mean() >= 0.5):
             return separator

@@ -79,7 +79,7 @@ def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summ
     roles = {
         role: getattr(data.rules, f"{role}_col") for role in ("user", "item", "rating", "time")
     }
-    best = np.argsort(-data.popularity, kind="stable")[:3]
+    best = np.argsort(-data.popularity, kind="stable")[: min(3, len(data.active_items))]
     titles = data.items.ids if data.titles is None else data.titles
     timed = not np.isnan(log.time).all()
     return Summary(

@@ -30,7 +30,7 @@ class TableSummary(BaseModel, frozen=True):
 
     def lines(self, in_events: int) -> list[str]:
         share = self.matched * 1000 // in_events / 10  # Rounded down: 100% means all.
-        extra = f"; {self.ids - self.matched:,} more have no events" * (self.ids > self.matched)
+        extra = f"; {self.ids - self.matched:,} more with no events" * (self.ids > self.matched)
         return [
             f"{self.name}: {count(self.ids, self.role)}, by {quote(self.key)}",
             f"  describes {share:g}% of the {self.role}s in the events{extra}",

@@ -7,7 +7,7 @@ import lzma
 import os
 import zlib
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -52,7 +52,12 @@ class Column:
     """For each row, a position in `values`."""
     rows: pd.Index
     """For each row, its number as the user would count it."""
-    typed_as_number: bool
+    dtype: Any
+    """The type that the cells had before they became text."""
+
+    @property
+    def typed_as_number(self) -> bool:
+        return self.dtype.kind in "iuf"
 
     @property
     def filled(self) -> pd.Series:
@@ -92,8 +97,9 @@ class Table:
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         # Stripping can make two cells equal.
         merged, values = pd.factorize(_as_text(pd.Series(distinct)))
-        typed = pd.api.types.is_numeric_dtype(cells)
-        return Column(self.name, name, pd.Series(values), merged[codes], self.frame.index, typed)
+        return Column(
+            self.name, name, pd.Series(values), merged[codes], self.frame.index, cells.dtype
+        )
 
 
 def read_table(source: Source, role: str, known_ids: Container[str] = ()) -> Table:
@@ -147,7 +153,7 @@ def _from_frame(name: str, frame: Any) -> Table:
     return Table(name, frame, has_header)
 
 
-def _unique_names(header: list[object], table: str) -> list[str]:
+def _unique_names(header: Sequence[object], table: str) -> list[str]:
     names = [str(name).strip() or f"column {at}" for at, name in enumerate(header, 1)]
     if repeated := [name for name, times in Counter(names).items() if times > 1]:
         raise GraftrecError(f"{table} has two columns called {quote(repeated[0])}. Rename one.")

@@ -37,7 +37,7 @@ def measure(
 ) -> dict[str, float]:
     """`{"ndcg@10": ..., ...}` for lists of users who each have a relevant item."""
     hit, counts = hits(picks, relevant), np.diff(relevant.indptr)
-    result = {}
+    result: dict[str, float] = {}
     for k in ks:
         result |= {f"{name}@{k}": float(x.mean()) for name, x in per_user(hit, counts, k).items()}
         shown = np.unique(picks[:, :k])

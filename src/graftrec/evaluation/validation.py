@@ -11,6 +11,8 @@ from graftrec.messages import GraftrecError, quote
 from graftrec.scoring import Query, Scorer
 from graftrec.scoring.topk import rank
 
+Matmul = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
 SHARE = 0.1
 K = 10
 MAX_USERS = 5_000
@@ -34,12 +36,12 @@ class Validation:
     def of_scorer(self, scorer: Scorer) -> float:
         return self._ndcg(lambda block: scorer.score(self._query[block]))
 
-    def of_vectors(self, users: np.ndarray, items: np.ndarray) -> float:
+    def of_vectors(self, users: np.ndarray, items: np.ndarray, matmul: Matmul = np.matmul) -> float:
         """Judge vectors of the active users and items. The other items get the mean vector."""
         asked = users[np.searchsorted(self.train.active_users, self.users)]
         catalogue = np.tile(items.mean(axis=0), (len(self.train.items), 1))
         catalogue[self.train.active_items] = items
-        return self._ndcg(lambda block: asked[block] @ catalogue.T)
+        return self._ndcg(lambda block: matmul(asked[block], catalogue.T))
 
     def _ndcg(self, score: Callable[[slice], np.ndarray]) -> float:
         hit = hits(rank(score, self._seen, K).items, self._relevant)

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from graftrec.nn.backbones import Backbone
 from graftrec.nn.batch import Batch
@@ -14,6 +13,8 @@ from graftrec.nn.network import Network
 
 class FusedNetwork(Network):
     """GraphTransfer's second stage (Eq. 16). With no fusion, it is the backbone alone."""
+
+    kept: Tensor | None
 
     def __init__(
         self,
@@ -30,7 +31,8 @@ class FusedNetwork(Network):
         self.backbone = backbone
         self.fusion = fusion
         self.l2 = l2
-        self.dropout = dropout
+        kept = torch.from_numpy(graph.degrees / (graph.degrees + dropout))[:, None]
+        self.register_buffer("kept", kept if dropout else None, persistent=False)
 
     def forward(self) -> tuple[Tensor, Tensor]:
         users, items = self._nodes().split(self.sizes)
@@ -47,8 +49,8 @@ class FusedNetwork(Network):
 
     def _nodes(self) -> Tensor:
         ids: Tensor = self.ids
-        if self.training and self.dropout:
-            ids = ids * F.dropout(ids.new_ones(len(ids), 1), self.dropout)
+        if self.training and self.kept is not None:
+            ids = ids * (self.kept.bernoulli() / self.kept)
         if self.fusion is None:
             return self.backbone(ids)
         return self.fusion.after(self.backbone(self.fusion.before(ids)))

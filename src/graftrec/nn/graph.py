@@ -34,6 +34,7 @@ class Graph:
         self.data = data
         """For parts that need more than edges: ratings, times or features."""
         self.users, self.items = data.shape
+        self.degrees = np.concatenate([data.liked.sum(axis=1), data.liked.sum(axis=0)])
 
     def adjacency(self) -> Propagation:
         """A: the plain sum over neighbours."""
@@ -41,7 +42,6 @@ class Graph:
 
     def normalized(self, self_loops: bool) -> Propagation:
         """D^-1/2 A D^-1/2, where A and its degrees D include self-loops if asked for."""
-        liked = self.data.liked
-        degrees = np.concatenate([liked.sum(axis=1), liked.sum(axis=0)]) + self_loops
-        block = scaled(liked, *np.split(inverse(degrees, 0.5), [self.users]))
+        degrees = self.degrees + self_loops
+        block = scaled(self.data.liked, *np.split(inverse(degrees, 0.5), [self.users]))
         return Propagation(SparseMatrix(block), inverse(degrees) if self_loops else None)

@@ -4,7 +4,6 @@
 too. Its built-in backward pass is slow, so ours is the same call on the transposed matrix.
 """
 
-import warnings
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -105,12 +104,12 @@ class _PairDots(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor, pairs: Pairs) -> Tensor:
         ctx.save_for_backward(left, right)
         ctx.pairs = pairs
-        offsets, columns, _ = pairs.by_row
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
-            zeros, size = left.new_zeros(len(pairs)), (len(left), len(right))
-            pattern = torch.sparse_csr_tensor(offsets, columns, zeros, size, check_invariants=False)
-        return torch.sparse.sampled_addmm(pattern, left.contiguous(), right.contiguous().T).values()
+        # The dots are the gradient of sum(left * (M @ right)) in the entries of M. Unlike
+        # sampled_addmm, this allows repeated and unsorted pairs, as negatives are.
+        with torch.enable_grad():
+            entries = left.new_zeros(len(pairs), requires_grad=True)
+            product = pairs.by_row._replace(values=entries).times(right)
+        return torch.autograd.grad(product, entries, left.detach().contiguous())[0]
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:

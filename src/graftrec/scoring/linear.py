@@ -1,14 +1,14 @@
 """Scores that are a linear map of the history, as in ItemCF and EASE."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
 from graftrec.scoring.scorer import Query, Scorer
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 
 @dataclass(frozen=True)

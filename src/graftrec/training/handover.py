@@ -11,7 +11,8 @@ from graftrec.nn.network import Vectors
 from graftrec.scoring.vectors import VectorScorer, affine
 
 _FEATURE_RIDGE = 3.0
-_HISTORY_RIDGE = 1e-3
+_ITEM_RIDGE = 1.0
+_SHARED_RIDGE = 1e-3
 
 
 def hand_over(data: Dataset, trained: Vectors, uses: frozenset[str]) -> VectorScorer:
@@ -36,28 +37,35 @@ def hand_over(data: Dataset, trained: Vectors, uses: frozenset[str]) -> VectorSc
         items=item_vectors,
         from_history=from_history,
         personal=personal,
-        from_user_features=user_features and _feature_map(user_features, users, trained.users),
+        from_user_features=_feature_map(user_features, users, trained.users)
+        if user_features
+        else None,
         from_item_features=from_item_features,
     )
 
 
 def _history_map(histories: sp.csr_array, trained: Vectors) -> np.ndarray:
-    """What each item adds to a user's vector.
+    """What each liked item adds to a user's vector.
 
-    A free vector per item would overfit where items outnumber users, so the map is a mix of
-    two summaries of the item: its own vector, and the mean vector of its fans.
+    A free vector per item would overfit rare items. So one square matrix, applied to every
+    item's own vector, does most of the work, and free vectors fit only what it leaves over.
     """
-    fans = np.bincount(histories.indices)[:, None].astype(np.float32)
-    basis = trained.items / np.sqrt(fans)
-    summaries = (histories @ basis).astype(np.float64)
+    summaries = (histories @ trained.items).astype(np.float64)
     gram = summaries.T @ summaries
-    gram += np.eye(len(gram)) * (_HISTORY_RIDGE * gram.diagonal().mean() + 1e-30)
-    return basis @ np.linalg.solve(gram, summaries.T @ trained.users)
+    gram += np.eye(len(gram)) * (_SHARED_RIDGE * gram.diagonal().mean() + 1e-30)
+    shared = trained.items @ np.linalg.solve(gram, summaries.T @ trained.users)
+    left_over = trained.users - histories @ shared.astype(np.float32)
+    ridge = Ridge(alpha=_ITEM_RIDGE, solver="sparse_cg", fit_intercept=False, tol=1e-2)
+    return shared + _weights(ridge.fit(histories, left_over))
 
 
 def _feature_map(features: Features | None, rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     if features is None:
         return vectors.mean(axis=0, keepdims=True)
     ridge = Ridge(alpha=_FEATURE_RIDGE, solver="sparse_cg").fit(features.matrix[rows], vectors)
-    weights = ridge.coef_.reshape(vectors.shape[1], -1).T
-    return np.vstack([weights, ridge.intercept_]).astype(np.float32)
+    return np.vstack([_weights(ridge), ridge.intercept_]).astype(np.float32)
+
+
+def _weights(ridge: Ridge) -> np.ndarray:
+    """(inputs, outputs), also when there is only one output."""
+    return np.atleast_2d(ridge.coef_).T

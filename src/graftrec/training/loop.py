@@ -44,7 +44,9 @@ class Trainer:
                     advance(f"loss {loss:.4f}")
                     continue
                 vectors = _vectors(network, stage, epoch)
-                score = self.validation.of_vectors(*vectors.with_item_length(stage.item_length))
+                score = self.validation.of_vectors(
+                    *vectors.with_item_length(stage.item_length), _matmul
+                )
                 if score > best_score:
                     best, best_score, best_epoch = vectors, score, epoch
                 advance(f"loss {loss:.4f}, NDCG@10 {score:.4f}, best {best_score:.4f}")
@@ -71,6 +73,11 @@ class Trainer:
         return torch.stack(losses).mean().item()
 
 
+def _matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    # NumPy's own threads would spin on after each product, and slow the next epoch threefold.
+    return (torch.from_numpy(left) @ torch.from_numpy(right)).numpy()
+
+
 @torch.no_grad()
 def _vectors(network: Network, stage: Stage, epoch: int) -> Vectors:
     network.eval()
@@ -82,6 +89,6 @@ def _vectors(network: Network, stage: Stage, epoch: int) -> Vectors:
 
 def _diverged(stage: Stage, epoch: int) -> GraftrecError:
     return GraftrecError(
-        f"training of the {stage.label} diverged in epoch {epoch}: the loss or the vectors "
+        f"training of {stage.label} diverged in epoch {epoch}: the loss or the vectors "
         f"overflowed.\n  Lower the learning rate, which is now --set {stage.prefix}lr={stage.lr:g}."
     )

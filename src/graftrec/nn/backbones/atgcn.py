@@ -1,5 +1,6 @@
 """ATGCN (the attention interaction graph convolutional network), and its two ablations."""
 
+from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import torch
@@ -30,6 +31,8 @@ class ATGCN(Backbone):
         printed, with weights and a softmax over the vector."""
 
     uses = frozenset({"user", "item"})
+    # Left free, the id vectors memorise sparse data before the features can be learned.
+    defaults: ClassVar[Mapping[str, float]] = {"lr": 0.02, "l2": 0.01, "dropout": 4}
     attending: ClassVar[Attending] = "interactions"
 
     @classmethod

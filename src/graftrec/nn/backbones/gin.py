@@ -1,5 +1,8 @@
 """GIN (Xu et al., 2019), as in GraphTransfer Eq. 3, with the batch norms of its authors' code."""
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
@@ -17,6 +20,8 @@ class GIN(Backbone):
         """Rounds of summing neighbours."""
         epsilon: float = 0.0
         """A node's own vector counts 1 + epsilon times."""
+
+    defaults: ClassVar[Mapping[str, float]] = {"lr": 0.02}
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)

@@ -1,5 +1,6 @@
 """The fusion contract."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
@@ -14,6 +15,8 @@ class Fusion(nn.Module):
     """Acts at up to three points: before the backbone, after it, and in the loss."""
 
     Config: ClassVar[type[Options]] = Options
+    alternatives: ClassVar[Sequence[Mapping[str, Any]]] = ()
+    """Options that validation tries beside the defaults, unless the user sets any."""
     side_users: Tensor
     side_items: Tensor
 

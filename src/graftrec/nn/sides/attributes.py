@@ -26,7 +26,7 @@ class AttributeSide(Side):
         """Graph layers of each tower."""
         side_dim: PositiveInt = 64
         """Width of the towers' hidden layers."""
-        side_lr: PositiveFloat = 0.01
+        side_lr: PositiveFloat = 0.003
         """Learning rate of the towers, the paper's eta 1."""
         side_epochs: PositiveInt | None = None
         """As `epochs`, for the towers."""

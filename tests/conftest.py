@@ -1,0 +1,49 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from planted import Clubs
+
+from graftrec.cli import main
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def clubs():
+    return Clubs.plant()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("GRAFTREC_DATA")
+    if not folder:
+        pytest.skip("set GRAFTREC_DATA to a folder that holds ml-latest-small and ml-100k")
+    return Path(folder)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process. Returns the status, the output and the notes."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["graftrec", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code or 0, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+from planted import dataset
+
+from graftrec import GraftrecError
+from graftrec.evaluation.splits import latest_split, random_split, time_split
+from graftrec.evaluation.validation import make_validation
+
+
+@pytest.fixture(scope="module")
+def log():
+    rng = np.random.default_rng(0)
+    users, items = rng.integers(300, size=6000), rng.integers(40, size=6000)
+    return pd.DataFrame({"user": users, "item": items, "time": 1e9 + rng.permutation(6000)})
+
+
+def test_a_random_split_keeps_repeats_of_a_pair_together(log):
+    data = dataset(log)
+
+    split = random_split(data, 0.2, np.random.default_rng(0))
+
+    assert (split.train.seen * split.held_out.seen).nnz == 0
+    assert len(split.train.events) + len(split.held_out.events) == len(log)
+    assert split.held_out.seen.nnz / data.seen.nnz == pytest.approx(0.2, abs=0.02)
+
+
+def test_a_time_split_holds_out_the_future_and_asks_only_for_new_pairs(log):
+    split = time_split(dataset(log), 0.1)
+
+    assert split.train.events.time.max() < split.held_out.events.time.min()
+    assert len(split.held_out.events) == 600
+    assert 0 < split.relevant.nnz < split.held_out.seen.nnz
+    assert (split.relevant * split.train.seen).nnz == 0
+
+
+def test_a_latest_split_holds_out_each_users_future_but_never_their_only_event(log):
+    loner = pd.DataFrame({"user": [300], "item": [0], "time": [2e9]})
+
+    split = latest_split(dataset(pd.concat([log, loner])), 0.1, np.random.default_rng(0))
+
+    train, held = (pd.Series(d.events.time, d.events.user) for d in (split.train, split.held_out))
+    assert list(held.index.unique()) == list(range(300))
+    assert (train.groupby(level=0).max()[:300] < held.groupby(level=0).min()).all()
+
+
+def test_validation_goes_by_time_where_it_can(log):
+    one_visit_each = log.assign(time=log["user"] * 10_000 + log["time"])
+
+    def rows(events):
+        return make_validation(dataset(events), None, 0).description
+
+    assert rows(log) == "the latest 10% of events"
+    assert rows(one_visit_each) == "each user's latest 10% of events"
+    assert rows(log.drop(columns="time")) == rows(log.assign(time=5)) == "a random 10% of events"
+    assert make_validation(dataset(log.head(20)), None, 0) is None
+
+
+def test_validation_by_time_needs_times(log):
+    with pytest.raises(GraftrecError, match="--time-col"):
+        make_validation(dataset(log.drop(columns="time")), "time", 0)

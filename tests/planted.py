@@ -1,0 +1,80 @@
+"""Generated data with a known answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+
+from graftrec.data.reading import read_dataset
+from graftrec.data.rules import Rules
+from graftrec.nn.graph import Graph
+from graftrec.training.sampling import Sampler
+
+
+@dataclass(frozen=True)
+class Clubs:
+    """User u and item i belong to club u % count and i % count; users mostly stay in theirs."""
+
+    count: int
+    events: pd.DataFrame
+    users: pd.DataFrame
+    items: pd.DataFrame
+
+    @classmethod
+    def plant(cls, count=3, users=90, items=60, each=9, strays=0.03, seed=0):
+        rng = np.random.default_rng(seed)
+        user = np.arange(users).repeat(each)
+        own = rng.integers(items // count, size=len(user)) * count + user % count
+        item = np.where(rng.random(len(user)) < strays, rng.integers(items, size=len(user)), own)
+        return cls(
+            count,
+            pd.DataFrame({"user": user, "item": item}).drop_duplicates(),
+            pd.DataFrame({"user": range(users), "town": [f"t{u % count}" for u in range(users)]}),
+            pd.DataFrame({"item": range(items), "kind": [f"k{i % count}" for i in range(items)]}),
+        )
+
+    @property
+    def tables(self):
+        return self.events, self.users, self.items
+
+    def share_in_own_club(self, picks):
+        return (picks["user"] % self.count == picks["item"] % self.count).mean()
+
+    def already_seen(self, picks):
+        return len(picks.merge(self.events)) > 0
+
+
+def dataset(events, users=None, items=None, **rules):
+    return read_dataset(events, users, items, Rules(**rules))[0]
+
+
+def events_of(matrix):
+    users, items = np.nonzero(matrix)
+    return pd.DataFrame({"user": users, "item": items})
+
+
+def small_matrix(users=9, items=7, seed=0):
+    """Zeros and ones, with no empty row or column."""
+    matrix = np.random.default_rng(seed).random((users, items)) < 0.35
+    covering = np.arange(max(users, items))
+    matrix[covering % users, covering % items] = True
+    return matrix.astype(np.float64)
+
+
+def small_graph(with_users=True, with_items=True):
+    tags = ["a|b|c", "a", "b|d", "", "c|d", "a|d", "b|c"]
+    items = pd.DataFrame({"item": range(7), "tags": tags}) if with_items else None
+    users = pd.DataFrame({"user": range(9), "town": [*"xyzxyzxy", ""]}) if with_users else None
+    return Graph(dataset(events_of(small_matrix()), users, items))
+
+
+def whole_batch(graph, shared_negatives=None):
+    sampler = Sampler(graph.data.liked, None, np.random.default_rng(0), torch.device("cpu"))
+    [batch] = sampler.epoch(shared_negatives)
+    return batch
+
+
+def listed(batch, pairs):
+    """The (user, item) of each pair, as two index tensors."""
+    return batch.users.repeat_interleave(pairs.per_row.long()), pairs.by_row.columns.long()

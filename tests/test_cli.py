@@ -1,0 +1,174 @@
+import io
+import json
+import sys
+
+import pandas as pd
+import pytest
+
+import graftrec
+
+
+@pytest.fixture(autouse=True)
+def shop(clubs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    clubs.events.iloc[1::5].to_csv("test.csv", index=False)
+    clubs.events.drop(clubs.events.index[1::5]).to_csv("events.csv", index=False)
+    titles = [f"[bold]Book\x1b[2J {item}" for item in clubs.items["item"]]
+    clubs.items.assign(title=titles).to_csv("items.csv", index=False)
+    graftrec.fit("events.csv", items="items.csv", model="ease", quiet=True).save("shop.graft")
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), dtype=str)
+
+
+def test_fit_does_what_python_does_and_reports_on_standard_error(cli):
+    command = "fit events.csv --items items.csv --model atgcn:dim=8 --set epochs=2 --seed 3 -o m"
+
+    status, out, err = cli(*command.split())
+
+    assert (status, out) == (0, "")
+    assert '"kind": category, 3 values' in err
+    assert "validation NDCG@10" in err
+    assert "\x1b" not in err
+    same = graftrec.fit("events.csv", items="items.csv", model="atgcn:dim=8,epochs=2", seed=3)
+    assert graftrec.load("m").recommend().equals(same.recommend())
+
+
+def test_a_model_that_cannot_use_a_table_names_itself_and_the_table(cli):
+    _, _, err = cli("fit", "events.csv", "--items", "items.csv", "--model", "ease", "-q", "-o", "m")
+    assert err.startswith("note: ease cannot use item features, so those in items.csv are not used")
+
+
+def test_recommend_writes_csv_into_a_pipe(cli, write):
+    status, out, _ = cli("recommend", "shop.graft", "--user", "4", "--user", "1", "-k", "2")
+
+    assert status == 0
+    assert out.startswith("user,item,rank,score,basis\n")
+    assert list(table(out)["user"]) == ["4", "4", "1", "1"]
+    for listing in ("user\n4\n1\n", "4\n1\n", "Name,UserID\nDi,4\nAl,1\n"):
+        assert (
+            cli("recommend", "shop.graft", "--for", write("for.csv", listing), "-k", "2")[1] == out
+        )
+
+
+def test_recommend_shows_titles_on_a_terminal_as_plain_text(cli, monkeypatch):
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda self: True, raising=False)
+
+    _, out, _ = cli("recommend", "shop.graft", "--user", "4")
+
+    assert out.count("[bold]Book") == 10
+    assert "\x1b[2J" not in out
+
+
+def test_recommend_writes_by_the_files_extension(cli, clubs):
+    for name in ("out.csv", "out.tsv", "out.parquet"):
+        assert cli("recommend", "shop.graft", "-o", name)[:2] == (0, "")
+
+    exact = pd.read_parquet("out.parquet")
+    assert len(exact) == 10 * len(clubs.users)
+    assert exact["item"].equals(pd.read_csv("out.csv", dtype=str)["item"])
+    assert exact["item"].equals(pd.read_csv("out.tsv", sep="\t", dtype=str)["item"])
+
+
+def test_formulas_stay_text_in_csv_and_exact_in_parquet(cli):
+    items = ["=1+1", "@cmd", "-12", "+a", "x"]
+    graftrec.fit(pd.DataFrame({"user": "ann", "item": items}), model="popular").save("m")
+
+    _, out, err = cli("recommend", "m", "--user", "bob")
+    cli("recommend", "m", "--user", "bob", "-o", "out.parquet")
+
+    assert set(table(out)["item"]) == {"'=1+1", "'@cmd", "-12", "'+a", "x"}
+    assert "apostrophe before 3 item cells" in err
+    assert set(pd.read_parquet("out.parquet")["item"]) == set(items)
+
+
+def test_evaluate_prints_one_flat_object_or_a_table(cli):
+    expected = graftrec.evaluate(graftrec.load("shop.graft"), "test.csv", k=[3, 5])
+
+    assert (
+        json.loads(cli("evaluate", "shop.graft", "test.csv", "-k", 3, "-k", 5, "--json")[1])
+        == expected
+    )
+    assert f"{expected['ndcg@3']:.4f}" in cli("evaluate", "shop.graft", "test.csv", "-k", 3)[1]
+    assert "ndcg@10" in json.loads(cli("evaluate", "shop.graft", "test.csv", "--json")[1])
+
+
+def test_models_lists_names_and_options(cli):
+    names = {each["name"] for each in json.loads(cli("models", "--json")[1])}
+
+    assert names >= {"graphtransfer", "atgcn", "atgcn-f", "atgcn-if", "lightgcn", "mf", "popular"}
+    assert all(name in cli("models")[1] for name in names)
+    assert "lambda1" in cli("models", "graphtransfer")[1]
+
+
+def test_the_demo_says_that_it_is_generated_and_its_model_works(cli):
+    status, out, err = cli("demo", "-o", "try")
+
+    assert status == 0
+    assert "generated" in out
+    assert "not real" in err
+    model = graftrec.load("try/bookshop.graft")
+    assert model.titles(model.recommend("reader-1", k=1)["item"])[0] in out
+    assert model.card.validation.ndcg > 2 * model.card.validation.popularity_ndcg
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("nowhere.csv", "there is no file nowhere.csv"),
+        ("items.csv", "has no user column"),
+        ("events.csv --item-col sku", 'has no column "sku"'),
+        ("empty.csv", "empty.csv is empty"),
+        ("events.csv --items other.csv", "none of the 1 ids in other.csv"),
+        ("events.csv --model lightgbm", "Choose from: graphtransfer, atgcn"),
+        ("events.csv --set depth=2", 'no option "depth". Its options are: dim, epochs'),
+        ("events.csv --set dim=0", 'option dim cannot be "0"'),
+        ("events.csv --set lr=nan", 'option lr cannot be "nan"'),
+        ("events.csv --set dim", "KEY=VALUE"),
+        ("events.csv --set loss=hinge", "'softmax' or 'bpr'"),
+        ("events.csv --model graphtransfer:backbone=ease", 'unknown backbone "ease"'),
+        ("events.csv --model graphtransfer", "--users or --items"),
+        ("events.csv --model atgcn", "--items"),
+        ("events.csv --items items.csv --model atgcn:heads=3", "heads=3"),
+        ("events.csv --set lr=1e30", "diverged"),
+        ("events.csv --validate often", "time, random or none"),
+        ("events.csv --device cuda:99", "--device cpu"),
+        ("events.csv --model ease --device tpu", "cpu or cuda"),
+        ("events.csv --seed -1", "seed"),
+        ("events.csv --min-rating 3", "needs ratings"),
+        ("events.csv --colour", "No such option"),
+    ],
+)
+def test_a_failed_fit_explains_and_leaves_the_model_file(cli, write, tmp_path, arguments, message):
+    write("empty.csv", "user,item\n")
+    write("other.csv", "item,kind\nzz,a\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    status, out, err = cli("fit", *arguments.split(), "-o", "shop.graft")
+
+    assert (status, out) == (2, "")
+    assert message in err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit events.csv -o ./events.csv", "would overwrite an input"),
+        ("fit events.csv -o no/such/m", "there is no folder"),
+        ("fit events.csv -o .", "is a folder"),
+        ("recommend shop.graft -o shop.graft", "would overwrite an input"),
+        ("recommend shop.graft -o out.xlsx", ".csv, .tsv or .parquet"),
+        ("recommend shop.graft --for items.csv", "has no user column"),
+        ("recommend nowhere.graft", "there is no model file"),
+        ("recommend events.csv", "not a graftrec model"),
+        ("evaluate shop.graft test.csv -k 0", "k must be"),
+    ],
+)
+def test_other_mistakes(cli, command, message):
+    status, _, err = cli(*command.split())
+
+    assert status == 2
+    assert err.startswith("error: ")
+    assert message in err

@@ -1,0 +1,153 @@
+"""What every model owes its user. The registries drive these, so a new part is covered at once."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import Clubs
+
+import graftrec
+from graftrec.nn.backbones import BACKBONES, Backbone
+from graftrec.nn.fusions import FUSIONS
+from graftrec.nn.sides import SIDES
+from graftrec.presets import build, parse_model
+from graftrec.scoring import Query
+
+CLUBS = Clubs.plant()
+NAMES = [each["name"] for each in graftrec.models()]
+PERSONAL = [
+    *(name for name in NAMES if name not in ("popular", "graphtransfer")),
+    *(f"{name}:loss=bpr" for name in BACKBONES),
+    *(
+        f"graphtransfer:backbone={backbone},side={side},fusion={fusion}"
+        for backbone in BACKBONES
+        for side in SIDES
+        for fusion in FUSIONS
+    ),
+]
+WITH_FEATURES = [each["name"] for each in graftrec.models() if each["uses"]]
+
+
+@cache
+def fitted(model):
+    valid = build(*parse_model(model)).settings
+    quick = {
+        key: x for key, x in {"dim": 16, "epochs": 15, "side_epochs": 10}.items() if key in valid
+    }
+    return graftrec.fit(*CLUBS.tables, model=model, options=quick, quiet=True)
+
+
+@pytest.mark.parametrize("model", PERSONAL)
+def test_a_saved_model_recommends_within_the_club(model, tmp_path):
+    fitted(model).save(tmp_path / "model")
+
+    picks = graftrec.load(tmp_path / "model").recommend(k=3)
+
+    assert CLUBS.share_in_own_club(picks) > 0.9  # Chance is about a quarter.
+    assert not CLUBS.already_seen(picks)
+    assert len(picks) == 3 * len(CLUBS.users)
+    assert picks.equals(fitted(model).recommend(k=3))
+
+
+@pytest.mark.parametrize("model", PERSONAL)
+def test_a_stranger_is_served_from_their_history(model):
+    history = CLUBS.events.assign(user=CLUBS.events["user"] + 300)
+
+    picks = fitted(model).recommend(history=history, k=3)
+
+    assert CLUBS.share_in_own_club(picks) > 0.9
+    assert picks.merge(history).empty
+    assert set(picks["basis"]) == {"history"}
+
+
+@pytest.mark.parametrize("model", NAMES)
+def test_contributions_add_up_to_what_a_history_adds_to_the_score(model):
+    [scorer] = fitted(model).scorers
+    history = fitted(model).data.liked[:8]
+    strangers, items = np.full(8, -1), np.arange(8)
+
+    shares = scorer.contributions(Query(strangers, history), items)
+
+    added = scorer.score(Query(strangers, history)) - scorer.score(
+        Query(strangers, history[:, :] > 1)
+    )
+    np.testing.assert_allclose(shares.sum(axis=1), added[items, items], atol=1e-4)
+    assert not shares.toarray()[history.toarray() == 0].any()
+
+
+@pytest.mark.parametrize("model", WITH_FEATURES)
+def test_a_new_user_is_served_from_their_attributes(model):
+    newcomers = pd.DataFrame({"user": [300, 301, 302], "town": ["t0", "T1", "t2"]})
+
+    picks = fitted(model).recommend([300, 301, 302], users=newcomers, k=5)
+
+    assert CLUBS.share_in_own_club(picks) == 1
+    assert set(picks["basis"]) == {"attributes"}
+
+
+@pytest.mark.parametrize("model", WITH_FEATURES)
+def test_a_new_item_scores_highest_with_the_fans_of_its_kind(model):
+    arrivals = pd.DataFrame({"item": [300, 301, 302], "kind": ["k0", "k1", "k2"]})
+
+    picks = fitted(model).recommend(items=arrivals, k=100).query("item >= 300")
+
+    assert CLUBS.share_in_own_club(picks.groupby("user").head(1)) > 0.95
+
+
+@pytest.mark.parametrize("model", NAMES)
+def test_new_items_leave_the_scores_of_the_others_alone(model):
+    picks = fitted(model).recommend(0, items=pd.DataFrame({"item": [300], "kind": ["k0"]}), k=100)
+
+    before = fitted(model).recommend(0, k=100)
+    assert len(picks) == len(before) + 1
+    np.testing.assert_allclose(picks.query("item != 300")["score"], before["score"], atol=1e-5)
+
+
+@pytest.mark.parametrize("model", NAMES)
+def test_ten_rows_fit(model, caplog):
+    events = pd.DataFrame({"user": [*"aaabbbccdd"], "item": [*"vwxvwyvzxy"]})
+    items = pd.DataFrame({"item": [*"vwxyz"], "title": ["One", "Two", "Three", "Four", "Five"]})
+
+    picks = graftrec.fit(events, items=items, model=model, quiet=True).recommend()
+
+    assert len(picks) == 4 * 5 - 10
+    assert np.isfinite(picks["score"]).all()
+    assert "not validated" in caplog.text
+
+
+@pytest.mark.parametrize("model", NAMES)
+def test_no_two_parts_share_an_option_and_each_is_explained(model):
+    fields = [each for part in build(model, {}).parts for each in type(part).model_fields.items()]
+
+    assert len(dict(fields)) == len(fields)
+    assert all(field.description for _, field in fields)
+
+
+def test_a_backbone_from_outside_runs_alone_and_under_graphtransfer(monkeypatch):
+    class OneHop(Backbone):
+        def __init__(self, config, graph, dim):
+            super().__init__(config, graph, dim)
+            self.smooth = graph.normalized(self_loops=True)
+
+        def forward(self, nodes):
+            return self.smooth(nodes)
+
+    monkeypatch.setitem(BACKBONES, "one-hop", OneHop)
+
+    for model in ("one-hop", "graphtransfer:backbone=one-hop"):
+        assert CLUBS.share_in_own_club(fitted(model).recommend(k=3)) > 0.9
+
+
+@pytest.mark.parametrize("model", ["graphtransfer", "atgcn"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_on_sparse_data_true_features_beat_shuffled_ones(model, seed):
+    clubs = Clubs.plant(count=10, users=800, items=600, each=4, strays=0.15, seed=seed)
+    shuffled = clubs.items.assign(kind=np.random.default_rng(seed).permutation(clubs.items["kind"]))
+
+    true, false = (
+        graftrec.fit(clubs.events, items=items, model=model, seed=seed, quiet=True).recommend()
+        for items in (clubs.items, shuffled)
+    )
+
+    assert clubs.share_in_own_club(true) > clubs.share_in_own_club(false) + 0.1
