@@ -142,12 +142,12 @@ def test_a_backbone_from_outside_runs_alone_and_under_graphtransfer(monkeypatch)
 @pytest.mark.parametrize("model", ["graphtransfer", "atgcn"])
 @pytest.mark.parametrize("seed", [0, 1])
 def test_on_sparse_data_true_features_beat_shuffled_ones(model, seed):
-    clubs = Clubs.plant(count=10, users=800, items=600, each=4, strays=0.15, seed=seed)
+    shape = {"count": 10, "users": 800, "items": 800, "strays": 0.15}
+    clubs, later = Clubs.plant(each=3, seed=seed, **shape), Clubs.plant(each=8, seed=9, **shape)
     shuffled = clubs.items.assign(kind=np.random.default_rng(seed).permutation(clubs.items["kind"]))
 
-    true, false = (
-        graftrec.fit(clubs.events, items=items, model=model, seed=seed, quiet=True).recommend()
-        for items in (clubs.items, shuffled)
-    )
+    def ndcg(items):
+        fitted = graftrec.fit(clubs.events, items=items, model=model, seed=seed, quiet=True)
+        return graftrec.evaluate(fitted, later.events)["ndcg@10"]
 
-    assert clubs.share_in_own_club(true) > clubs.share_in_own_club(false) + 0.1
+    assert ndcg(clubs.items) > 1.05 * ndcg(shuffled)

@@ -1,13 +1,17 @@
 """Options: declared once as typed fields, set through one flat namespace."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from graftrec.messages import GraftrecError, quote
 
 T = TypeVar("T")
+
+# Far above any useful value: they turn a slip of the finger into a message, not a crash.
+Width = Annotated[int, Field(ge=1, le=4096)]
+Depth = Annotated[int, Field(ge=0, le=64)]
 
 
 class Options(BaseModel):

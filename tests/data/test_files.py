@@ -32,6 +32,7 @@ VARIANTS = {
     "pipes": CLEAN.replace(",", "|"),
     "double colons": CLEAN.replace(",", "::"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("4.5", "4,5"),
+    "full-width digits": CLEAN.replace("4.5", "\uff14\uff0e\uff15"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "other names": CLEAN.replace(
         "user,item,rating,date", "CustomerID,Stock Code,STARS,InvoiceDate"

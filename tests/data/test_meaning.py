@@ -103,6 +103,20 @@ def test_the_catalogue_joins_events_and_table_and_pools_repeated_rows(write):
     assert tokens(data.item_features) == [{"a", "b"}, {""}, {"a", "b"}]
 
 
+def test_a_total_row_is_no_item(write, caplog):
+    items = write("items.csv", "item,price\nx,1.5\ny,2\nTotal,3.5\n")
+
+    data = dataset(pd.DataFrame({"user": ["ann"], "item": ["x"]}), items=items)
+
+    assert list(data.items.ids) == ["x", "y"]
+    assert 'left out the last row, "Total"' in caplog.text
+
+
+def test_swapped_tables_are_refused_though_their_numbers_overlap(clubs):
+    with pytest.raises(GraftrecError, match='no user column: "item" holds item ids'):
+        dataset(clubs.events, users=clubs.items, items=clubs.users)
+
+
 def test_tables_whose_ids_do_not_overlap_are_refused(write):
     events = write("ratings.csv", "user,movie\nann,1\nann,2\n")
     items = write("movies.csv", "movie,genre\n0001,a\n0002,a\n")

@@ -1,5 +1,6 @@
 """The command line. It parses, calls the Python API and prints."""
 
+import io
 import logging
 import sys
 
@@ -10,6 +11,8 @@ USER_MISTAKE = 2
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A title need not fit the terminal's encoding.
     notes = logging.StreamHandler()
     notes.setFormatter(logging.Formatter("note: %(message)s"))
     log.addHandler(notes)

@@ -10,12 +10,14 @@ import scipy.sparse as sp
 from graftrec.data.columns import key_column, named, title_column
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import ColumnEncoder, Features
-from graftrec.data.ids import Vocabulary, read_ids
+from graftrec.data.ids import UNKNOWN, Vocabulary, read_ids
 from graftrec.data.kinds import guess_kind
 from graftrec.data.names import plain
 from graftrec.data.rules import Rules
 from graftrec.data.tables import Column, Source, Table, read_table
-from graftrec.messages import GraftrecError, examples, quote
+from graftrec.messages import GraftrecError, examples, note, quote
+
+_FOOTER = r"(?i)(?:grand )?totals?:?|sum:?|`{3}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,13 @@ class FeatureTable:
         key = table.column(name)
         if key.filled.empty:
             raise GraftrecError(f"{table.name} has no ids: column {quote(name)} is always blank.")
-        table = table.keep((key.values != "").to_numpy()[key.codes])
+        # A spreadsheet's last line would otherwise be recommended as an item.
+        is_footer = key.values.str.fullmatch(_FOOTER) & (known.find(key.values) == UNKNOWN)
+        has_id = (key.values != "").to_numpy()[key.codes]
+        if len(table) > 1 and is_footer.iloc[key.codes[-1]]:
+            note(f"{table.name}: left out the last row, {quote(key.values.iloc[key.codes[-1]])}.")
+            has_id[-1] = False
+        table = table.keep(has_id)
         return cls(table, read_ids(table.column(name), known), rules)
 
     @property

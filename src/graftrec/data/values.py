@@ -33,6 +33,8 @@ def looks_like_date(values: pd.Series) -> np.ndarray:
 def parse_numbers(values: pd.Series) -> np.ndarray:
     """Floats, NaN where a value is no number. Reads "4,5", "1,234.50" and "$3"."""
     text = values.str.replace("[$€£¥%\u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKC")  # Full-width digits.
     # A comma that is not followed by exactly three digits cannot be grouping thousands.
     if text.str.contains(r"\d,(?:\d{1,2}|\d{4,})\s*$").any():
         grouped = text.str.contains(",")

@@ -46,7 +46,6 @@ class Recommender:
     def recommend(
         self,
         ids: Iterable[str | int] | str | int | None = None,
-        /,
         k: int = 10,
         *,
         for_users: Source | None = None,
@@ -69,6 +68,8 @@ class Recommender:
         log = table = None
         if history is not None:
             log = read_later_events(history, "history", data.rules, data.users, data.items)
+        if isinstance(users, list | tuple):
+            raise GraftrecError("users= takes a table that describes new users. Ids go first.")
         if users is not None:
             table = FeatureTable.read(users, "user", data.rules, data.users)
             if not any(scorer.reads_attributes for scorer in self.scorers):

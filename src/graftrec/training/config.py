@@ -5,11 +5,11 @@ from typing import Literal
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from graftrec.nn.losses import Bpr, Loss, SampledSoftmax
-from graftrec.options import Options
+from graftrec.options import Options, Width
 
 
 class Training(Options):
-    dim: PositiveInt = 64
+    dim: Width = 64
     """Width of the id vectors."""
     epochs: PositiveInt | None = None
     """Passes over the events; validation may stop sooner. Default: up to 300 with validation,

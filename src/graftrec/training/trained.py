@@ -1,5 +1,6 @@
 """A backbone trained alone."""
 
+import math
 from collections.abc import Iterator
 from copy import deepcopy
 
@@ -45,15 +46,17 @@ class Trained(Method):
             )
 
     def tune(self, validation: Validation, run: Run) -> Trial:
-        trials = [
-            Trial(
-                {**chosen, "item_length": power},
-                validation.of_vectors(*vectors.with_item_length(power)),
-            )
-            for vectors, chosen in self._train(validation.train, run, validation)
-            for power in self.training.item_lengths
-        ]
-        return max(trials, key=lambda trial: trial.score)
+        best = Trial({}, -math.inf)
+        for vectors, chosen in self._train(validation.train, run, validation):
+            scores = {
+                power: validation.of_vectors(*vectors.with_item_length(power))
+                for power in self.training.item_lengths
+            }
+            power = max(scores, key=scores.__getitem__)
+            if scores[power] <= best.score:
+                break
+            best = Trial({**chosen, "item_length": power}, scores[power])
+        return best
 
     def fit(self, data: Dataset, run: Run) -> Scorer:
         [(vectors, _)] = self._train(data, run, None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -13,18 +13,18 @@ from graftrec.messages import GraftrecError
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.feature_attention import Attending, FeatureAttention
 from graftrec.nn.graph import Graph
-from graftrec.options import Options
+from graftrec.options import Depth, Options, Width
 
 
 class ATGCN(Backbone):
     """Users attend over interactions of their items' features; graph layers follow."""
 
     class Config(Options):
-        layers: NonNegativeInt = 2
+        layers: Depth = 2
         """Graph layers, concatenated with layer 0."""
         heads: PositiveInt = 2
         """Attention heads; `dim` must be a multiple."""
-        max_features: PositiveInt = 16
+        max_features: Width = 16
         """How many of a user's strongest item features are attended over."""
         propagation: Literal["light", "unit", "printed"] = "light"
         """A layer is a plain smoothing; or has weights and unit length; or is Eqs. 8 and 9 as

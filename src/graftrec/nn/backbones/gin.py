@@ -3,20 +3,19 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from pydantic import NonNegativeInt
 from torch import Tensor, nn
 
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import graph_norm
-from graftrec.options import Options
+from graftrec.options import Depth, Options
 
 
 class GIN(Backbone):
     """An MLP over the plain sum of a node and its neighbours; layers are averaged."""
 
     class Config(Options):
-        layers: NonNegativeInt = 2
+        layers: Depth = 2
         """Rounds of summing neighbours."""
         epsilon: float = 0.0
         """A node's own vector counts 1 + epsilon times."""

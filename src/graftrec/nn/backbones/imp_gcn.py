@@ -3,22 +3,21 @@
 from typing import Literal
 
 import torch
-from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
-from graftrec.options import Options
+from graftrec.options import Depth, Options, Width
 
 
 class IMPGCN(Backbone):
     """LightGCN whose deeper layers pass messages only within groups of like-minded users."""
 
     class Config(Options):
-        layers: NonNegativeInt = 3
+        layers: Depth = 3
         """Hops to smooth over."""
-        groups: PositiveInt = 3
+        groups: Width = 3
         """Groups of users. Items belong to all of them."""
         recursion: Literal["code", "paper"] = "code"
         """With S_g the graph of group g, layer k is S sum_g S_g (I + S_g)^(k-2) in the authors'

@@ -1,18 +1,17 @@
 """LightGCN (He et al., 2020), as in GraphTransfer Eq. 7, and matrix factorisation."""
 
-from pydantic import NonNegativeInt
 from torch import Tensor
 
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
-from graftrec.options import Options
+from graftrec.options import Depth, Options
 
 
 class LightGCN(Backbone):
     """The mean of each node's vector over 0 to `layers` hops of smoothing."""
 
     class Config(Options):
-        layers: NonNegativeInt = 3
+        layers: Depth = 3
         """Hops to smooth over."""
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
@@ -32,5 +31,5 @@ class MF(LightGCN):
     """Matrix factorisation (Rendle et al., 2009): one free vector per user and item."""
 
     class Config(LightGCN.Config):
-        layers: NonNegativeInt = 0
+        layers: Depth = 0
         """Hops to smooth over; any but 0 makes it LightGCN."""

@@ -1,19 +1,18 @@
 """LR-GCCF (Chen et al., 2020), as its authors released it rather than as GraphTransfer Eq. 4."""
 
 import torch
-from pydantic import NonNegativeInt
 from torch import Tensor
 
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
-from graftrec.options import Options
+from graftrec.options import Depth, Options
 
 
 class LRGCCF(Backbone):
     """Linear smoothing with self-loops; layers are concatenated, so that their scores add up."""
 
     class Config(Options):
-        layers: NonNegativeInt = 3
+        layers: Depth = 3
         """Hops to smooth over."""
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:

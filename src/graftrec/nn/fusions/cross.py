@@ -21,7 +21,7 @@ class CrossFusion(Fusion):
         """Weight of the penalty on the backbone's item vectors."""
 
     # The defaults are the paper's. They suit dense data; sparse data gains from a far harder pull.
-    alternatives = ({"lambda1": 3.0, "lambda2": 3.0},)
+    alternatives = ({"lambda1": 3.0, "lambda2": 3.0}, {"lambda1": 15.0, "lambda2": 15.0})
 
     def penalty(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
         side_users, side_items = batch.rows(self.side_users), self.side_items

@@ -16,7 +16,8 @@ class Fusion(nn.Module):
 
     Config: ClassVar[type[Options]] = Options
     alternatives: ClassVar[Sequence[Mapping[str, Any]]] = ()
-    """Options that validation tries beside the defaults, unless the user sets any."""
+    """Options to try after the defaults, in order, for as long as the validation score rises.
+    They are not tried if the user sets any."""
     side_users: Tensor
     side_items: Tensor
 

@@ -1,7 +1,7 @@
 """GraphTransfer's auxiliary feature extraction (Eqs. 9-12, 15)."""
 
 import scipy.sparse as sp
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graftrec.classic.similarity import Measure, nearest_rows
@@ -15,16 +15,16 @@ from graftrec.nn.losses import SquaredError
 from graftrec.nn.network import Network, Stage, Train, Vectors
 from graftrec.nn.sides.side import Side
 from graftrec.nn.sparse import SparseMatrix
-from graftrec.options import Options
+from graftrec.options import Depth, Options, Width
 
 
 class AttributeSide(Side):
     """A tower each for users and items, trained so that their dot product predicts a like."""
 
     class Config(Options):
-        side_layers: NonNegativeInt = 2
+        side_layers: Depth = 2
         """Graph layers of each tower."""
-        side_dim: PositiveInt = 64
+        side_dim: Width = 64
         """Width of the towers' hidden layers."""
         side_lr: PositiveFloat = 0.003
         """Learning rate of the towers, the paper's eta 1."""
