@@ -12,7 +12,7 @@ import graftrec
 
 UNDER_GRAPHTRANSFER = [f"graphtransfer:backbone={name}" for name in ("lr-gccf", "imp-gcn", "gin")]
 COLUMNS = ["ndcg@10", "recall@20", "coverage@10"]
-CHOSEN = ["epochs", "item_length", "lambda1", "l2", "neighbours", "shrink"]
+CHOSEN = ["epochs", "item_length", "lambda1"]
 
 
 def main() -> None:
@@ -38,7 +38,8 @@ def main() -> None:
         metrics = graftrec.evaluate(model, args.split / "test.csv")
         figures = " | ".join(f"{metrics[column]:.4f}" for column in COLUMNS)
         options = model.card.options
-        chosen = ", ".join(f"{key}={options[key]:g}" for key in CHOSEN if options.get(key))
+        keys = CHOSEN if "epochs" in options else options.keys() - {"max_dense"}
+        chosen = ", ".join(f"{key}={value:g}" for key, value in options.items() if key in keys)
         print(f"| `{name}` | {figures} | {seconds:.0f} | {chosen} |", flush=True)
 
 

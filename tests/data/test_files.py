@@ -100,6 +100,7 @@ def test_other_containers(write):
             'row 4: "good" in column "rating" is not a number',
         ),
         ("user,item,date\na,x,2024-02-31\n", 'row 2: "2024-02-31" .* is not a date'),
+        ("user,item,time\na,x,1e30\n", "is not a date"),
         ("user,item,date\na,x,01/02/2024\n", "--date-order"),
         ("user,item,date\na,x,13/02/2024\nb,x,02/13/2024\n", "mixes dates"),
         ("user,item\na,1.23457E+15\n", "rounded"),

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from planted import dataset
 
@@ -21,6 +22,7 @@ def test_a_low_rating_is_seen_but_not_liked():
     assert liked([1, 2, 2.5, 3, 5]) == [3, 5]
     assert liked([1, 5, 6, 10]) == [6, 10]
     assert liked([0, 1]) == [1]
+    assert liked([False, True]) == [True]
     assert liked([0, 0]) == [0, 0]
     assert liked([1, None, 5]) == [None, 5]
     assert liked([1, 3, 4, 5], min_rating=4) == [4, 5]
@@ -79,6 +81,18 @@ def test_each_kind_of_feature_with_a_blank(cells, kind, shared):
     assert tokens(encoded) == [first, first, second, second, {""}]
     assert list(encoded.described) == [True] * 4 + [False]
     np.testing.assert_allclose(encoded.matrix.power(2).sum(axis=1), 1, rtol=1e-6)
+
+
+def test_lists_and_categories_of_other_libraries(write):
+    events = pd.DataFrame({"user": "ann", "item": range(5)})
+    lists = pl.DataFrame({"item": range(5), "f": [["a", "b"], ["b", "a"], ["c"], ["c"], None]})
+    joined = lists.with_columns(pl.col("f").list.join("|").cast(pl.Categorical))
+    path = write("items.parquet", b"")
+    lists.write_parquet(path)
+
+    for items in (lists, joined, path, pd.read_parquet(path, dtype_backend="pyarrow")):
+        encoded = dataset(events, items=items).item_features
+        assert tokens(encoded) == [{"a", "b"}, {"a", "b"}, {"c"}, {"c"}, {""}]
 
 
 def test_a_guess_can_be_overridden():

@@ -95,7 +95,7 @@ def test_the_seed_alone_decides_the_result_and_global_seeds_are_left_alone(clubs
     ("model", "flag"),
     [
         ("lightgcn:lr=1e30", "lr"),
-        ("mf:lr=1e12,loss=bpr", "lr"),
+        ("mf:lr=1000,loss=bpr", "lr"),
         ("graphtransfer:side_lr=1e30", "side_lr"),
     ],
 )

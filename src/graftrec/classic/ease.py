@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 import scipy.sparse as sp
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveInt
 from scipy.linalg import lapack
 
 from graftrec.classic.closed_form import ClosedForm, tie_breaker
@@ -24,7 +24,7 @@ class Ease(ClosedForm):
     """Ridge regression of each item's column on all the other columns."""
 
     class Config(Options):
-        l2: PositiveFloat = 300
+        l2: float = Field(default=300, gt=0, le=1e9)
         """Strength of the ridge penalty."""
         max_dense: PositiveInt = 15_000
         """Longest side of the one dense matrix, which takes 4 bytes a cell. Where users and

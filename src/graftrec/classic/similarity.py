@@ -67,9 +67,21 @@ def _trim_hubs(members: sp.csr_array, is_hub: np.ndarray, sizes: np.ndarray) -> 
 
 
 def _shared(matrix: sp.csr_array, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """How many columns each pair of rows has in common."""
-    sizes = np.diff(matrix.indptr)
-    work = np.cumsum(sizes[rows] + sizes[others], dtype=np.int64)
-    cuts = np.flatnonzero(np.diff(work // BLOCK_CELLS)) + 1
-    blocks = zip(np.split(rows, cuts), np.split(others, cuts), strict=True)
-    return np.concatenate([(matrix[a] * matrix[b]).sum(axis=1) for a, b in blocks])
+    """How many columns each pair of rows has in common.
+
+    The shorter row is looked up in the longer, which may be the neighbour of nearly all.
+    """
+    sizes, width = np.diff(matrix.indptr), np.int64(matrix.shape[1])
+    swap = sizes[rows] > sizes[others]
+    shorter, longer = np.where(swap, others, rows), np.where(swap, rows, others)
+    entries = matrix.tocoo()
+    keys = np.sort(entries.row * width + entries.col)
+
+    def count(short: np.ndarray, long: np.ndarray) -> np.ndarray:
+        pair, column = matrix[short].nonzero()
+        wanted = long[pair] * width + column
+        found = keys.take(np.searchsorted(keys, wanted), mode="clip") == wanted
+        return np.bincount(pair[found], minlength=len(short)).astype(np.float32)
+
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes[shorter], dtype=np.int64) // BLOCK_CELLS)) + 1
+    return np.concatenate(list(map(count, np.split(shorter, cuts), np.split(longer, cuts))))

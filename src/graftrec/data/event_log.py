@@ -86,7 +86,7 @@ def _read_ratings(table: Table, rules: Rules) -> tuple[np.ndarray, Rules]:
     if rules.rating_col in (None, "none"):
         return np.full(len(table), np.nan, np.float32), rules
     column = table.column(rules.rating_col)
-    numbers = parse_numbers(column.values)
+    numbers = parse_numbers(column.values.str.lower().replace({"true": "1", "false": "0"}))
     if (bad := np.isnan(numbers) & ~says_nothing(column.values)).any():
         column.reject(bad, "is not a number. Mend it, or ignore ratings with --rating-col none.")
     rating = numbers[column.codes]

@@ -90,10 +90,8 @@ class Table:
 
     def column(self, name: str) -> Column:
         cells = self.frame[name]
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            cells = cells.astype(object)
-        if cells.dtype == object:
-            cells = _settle_type(cells)
+        if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.StringDtype):
+            cells = _settle_type(cells.astype(object))
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
         # Stripping can make two cells equal.
         merged, values = pd.factorize(_as_text(pd.Series(distinct)))
@@ -143,14 +141,23 @@ def _from_frame(name: str, frame: Any) -> Table:
     if not isinstance(frame, pd.DataFrame):
         if not hasattr(frame, "__arrow_c_stream__"):
             raise GraftrecError(f"{name} is a {type(frame).__name__}. Give a path or a data frame.")
-        # Without this, one missing id would turn the others into floats and round them.
-        frame = pa.table(frame).to_pandas(integer_object_nulls=True)
+        arrow = pa.table(frame)
+        frame = pd.DataFrame(
+            dict(zip(arrow.column_names, map(_from_arrow, arrow.columns), strict=True))
+        )
     has_header = list(frame.columns) != list(range(frame.shape[1]))
     named_levels = [level for level in frame.index.names if level and level not in frame.columns]
     frame = frame.reset_index(named_levels) if named_levels else frame
     names = _unique_names(list(frame.columns) if has_header else [""] * frame.shape[1], name)
     frame = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
     return Table(name, frame, has_header)
+
+
+def _from_arrow(column: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_nested(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)  # to_pandas fails on Polars's lists.
+    # Without this flag, one missing id would turn the others into floats and round them.
+    return column.to_pandas(integer_object_nulls=True)
 
 
 def _unique_names(header: Sequence[object], table: str) -> list[str]:

@@ -12,6 +12,7 @@ from graftrec.messages import GraftrecError, examples, quote
 DateOrder = Literal["day-first", "month-first"]
 
 _NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
+_YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
 _NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -80,7 +81,7 @@ def parse_times(values: pd.Series, order: DateOrder | None) -> np.ndarray:
         numbers = np.where(np.abs(numbers) > 1e11, numbers / 1000, numbers)
     written = np.isnan(numbers) & values.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").to_numpy()
     numbers[written] = _parse_dates(values[written], order)
-    return numbers
+    return np.where((numbers > _YEAR_1) & (numbers < _YEAR_10000), numbers, np.nan)
 
 
 def _parse_dates(text: pd.Series, order: DateOrder | None) -> np.ndarray:

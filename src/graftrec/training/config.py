@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from graftrec.nn.losses import Bpr, Loss, SampledSoftmax
 from graftrec.options import Options, Width
@@ -30,7 +30,7 @@ class Training(Options):
     """Items that a softmax step is normalised over."""
     temperature: PositiveFloat = 0.15
     """Divides the softmax's cosines."""
-    item_length: NonNegativeFloat | None = None
+    item_length: float | None = Field(default=None, ge=0, le=2)
     """When ranking, an item vector's length is raised to this power; higher favours popular
     items. Default: 1 for BPR; for softmax it is chosen on validation, else 0.5."""
 

@@ -17,6 +17,8 @@ MAX_EPOCHS = 300
 UNVALIDATED_EPOCHS = 40
 PATIENCE = 10
 """Epochs without a better validation score before training stops."""
+MAX_WEIGHT = 1e3
+"""Adam's steps are bounded, so a run can be lost long before its loss overflows."""
 
 
 @dataclass
@@ -38,7 +40,8 @@ class Trainer:
         with self.reporter.bar(stage.label, epochs) as advance:
             for epoch in range(1, epochs + 1):
                 loss = self.epoch(network, optimizer)
-                if not math.isfinite(loss):
+                largest = max(each.detach().abs().max().item() for each in network.parameters())
+                if not (math.isfinite(loss) and largest < MAX_WEIGHT):
                     raise _diverged(stage, epoch)
                 if self.validation is None:
                     advance(f"loss {loss:.4f}")
@@ -89,6 +92,6 @@ def _vectors(network: Network, stage: Stage, epoch: int) -> Vectors:
 
 def _diverged(stage: Stage, epoch: int) -> GraftrecError:
     return GraftrecError(
-        f"training of {stage.label} diverged in epoch {epoch}: the loss or the vectors "
-        f"overflowed.\n  Lower the learning rate, which is now --set {stage.prefix}lr={stage.lr:g}."
+        f"training of {stage.label} diverged in epoch {epoch}: the loss or the weights "
+        f"blew up.\n  Lower the learning rate, which is now --set {stage.prefix}lr={stage.lr:g}."
     )
