@@ -7,6 +7,7 @@ from planted import small_graph, small_matrix
 from torch.linalg import matrix_power
 from torch.testing import assert_close
 
+from graftrec.nn import feature_attention
 from graftrec.nn.backbones import BACKBONES
 
 R = torch.tensor(small_matrix(), dtype=torch.float32)
@@ -115,7 +116,8 @@ def attend(attention, queries, slots):
 
 @pytest.mark.parametrize("cap", [16, 1])
 @pytest.mark.parametrize("name", ["atgcn", "atgcn-if", "atgcn-f"])
-def test_atgcn_layer_zero_follows_eqs_2_to_7(ids, name, cap):
+def test_atgcn_layer_zero_follows_eqs_2_to_7(ids, name, cap, monkeypatch):
+    monkeypatch.setattr(feature_attention, "BLOCK_USERS", 4)
     network, data = backbone(name, layers=0, max_features=cap), small_graph().data
     features = network.features
     tokens = features.of_items.tokens.data.normal_()
@@ -142,6 +144,17 @@ def test_atgcn_layer_zero_follows_eqs_2_to_7(ids, name, cap):
         assert_close(ours[user, DIM:], (mixed + of_users[user] @ features.of_users.tokens).relu())
         checked += 1
     assert checked > USERS / 2
+
+
+def test_atgcn_has_the_same_gradients_when_it_recomputes_its_slots(ids, monkeypatch):
+    network = backbone("atgcn")
+
+    def gradients():
+        return torch.autograd.grad(network(ids).sin().sum(), [ids, *network.parameters()])
+
+    held = gradients()
+    monkeypatch.setattr(feature_attention, "MAX_HELD_USERS", 0)
+    assert_close(gradients(), held)
 
 
 @pytest.mark.parametrize("propagation", ["light", "unit", "printed"])

@@ -1,5 +1,6 @@
 """Losses, cross fusion and their sum against dense arithmetic, in value and gradient."""
 
+import numpy as np
 import pytest
 import torch
 from planted import listed, small_graph, whole_batch
@@ -12,6 +13,7 @@ from graftrec.nn.fusions import Fusion
 from graftrec.nn.fusions.cross import CrossFusion
 from graftrec.nn.losses import Bpr, SampledSoftmax, SquaredError
 from graftrec.nn.network import Vectors
+from graftrec.training.sampling import Sampler
 
 GRAPH = small_graph()
 DIM = 4
@@ -98,6 +100,23 @@ def test_second_stage_follows_eq_16(name):
     l2 = 0.3 / (2 * len(u)) * torch.cat([small[0][u], small[1][i], small[1][j]]).square().sum()
     dense = dense_bpr(users @ items.T, batch) + l2 + dense_cross(fusion, users, items, batch)
     assert_same(ours, dense, [network.ids])
+
+
+@pytest.mark.parametrize("loss", [Bpr(), SampledSoftmax(100, 0.5)], ids=["bpr", "softmax"])
+def test_a_batch_of_some_users_reads_their_rows(loss):
+    mf, fusion = BACKBONES["mf"], cross_fusion()
+    network = FusedNetwork(GRAPH, mf(mf.Config(), GRAPH, DIM), fusion, loss, l2=0, dropout=0)
+    sampler = Sampler(GRAPH.data.liked, 6, np.random.default_rng(0), torch.device("cpu"))
+
+    for batch in sampler.epoch(loss.shared_negatives):
+        users, items = network()
+        if isinstance(loss, Bpr):
+            dense = dense_bpr(users @ items.T, batch)
+        else:
+            users, items = (x / x.norm(dim=1, keepdim=True) for x in (users, items))
+            dense = -(users @ items.T / 0.5).log_softmax(1)[listed(batch, batch.positives)].mean()
+        assert len(batch.users) < GRAPH.users
+        assert_close(network.objective(batch), dense + dense_cross(fusion, users, items, batch))
 
 
 def test_a_fusion_can_act_before_and_after_and_a_backbone_can_add_a_penalty():

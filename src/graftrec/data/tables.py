@@ -142,9 +142,7 @@ def _from_frame(name: str, frame: Any) -> Table:
         if not hasattr(frame, "__arrow_c_stream__"):
             raise GraftrecError(f"{name} is a {type(frame).__name__}. Give a path or a data frame.")
         arrow = pa.table(frame)
-        frame = pd.DataFrame(
-            dict(zip(arrow.column_names, map(_from_arrow, arrow.columns), strict=True))
-        )
+        frame = pd.DataFrame({key: _from_arrow(arrow[key]) for key in arrow.column_names})
     has_header = list(frame.columns) != list(range(frame.shape[1]))
     named_levels = [level for level in frame.index.names if level and level not in frame.columns]
     frame = frame.reset_index(named_levels) if named_levels else frame

@@ -1,5 +1,7 @@
 """ATGCN's feature vectors for users and items (Eqs. 2-7)."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -7,6 +9,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from graftrec.classic.pruning import strongest_products
 from graftrec.data.dataset import Dataset
@@ -15,6 +18,11 @@ from graftrec.nn.layers import FeatureSum
 from graftrec.nn.sparse import SparseMatrix
 
 Attending = Literal["none", "features", "interactions"]
+
+BLOCK_USERS = 1024
+"""Users attended to at once. Larger temporaries cost more in page faults than in arithmetic."""
+MAX_HELD_USERS = 50_000
+"""With more, slots are computed again in the backward pass rather than held, at 25 kB a user."""
 
 
 class Slots(nn.Module):
@@ -47,13 +55,15 @@ class _MultiHead(nn.Module):
 class Interaction(_MultiHead):
     """Self-attention among a user's features (Eqs. 3 and 4)."""
 
-    def forward(self, tokens: Tensor, slots: Slots) -> Tensor:
-        # Projecting commutes with filling the slots, and there are far fewer tokens than slots.
+    def project(self, tokens: Tensor) -> tuple[Tensor, ...]:
+        """Projecting commutes with filling the slots, and tokens are far fewer than slots."""
+        return self.query(tokens), self.key(tokens), self.value(tokens)
+
+    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, present: Tensor) -> Tensor:
         q, k, v = (
-            slots(project(tokens)).unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for project in (self.query, self.key, self.value)
+            x.unflatten(2, (self.heads, -1)).transpose(1, 2) for x in (queries, keys, values)
         )
-        mixed = F.scaled_dot_product_attention(q, k, v, attn_mask=slots.present[:, None, None])
+        mixed = F.scaled_dot_product_attention(q, k, v, attn_mask=present[:, None, None])
         return mixed.transpose(1, 2).flatten(2)
 
 
@@ -82,17 +92,27 @@ class FeatureAttention(nn.Module):
         self.item_layer = nn.Linear(dim, dim, bias=False)
         self.of_users = FeatureSum(data.user_features.matrix, dim) if data.user_features else None
         # Eq. 2, cut to each user's strongest features, since Eq. 3 costs their number squared.
-        self.slots = Slots(strongest_products(mean_rows(data.liked), features, max_features))
+        profiles = strongest_products(mean_rows(data.liked), features, max_features)
+        starts = range(0, len(data.users), BLOCK_USERS)
+        self.blocks = nn.ModuleList(Slots(profiles[at : at + BLOCK_USERS]) for at in starts)
         self.interact = Interaction(dim, heads) if attending == "interactions" else None
         self.prefer = None if attending == "none" else Preference(dim, heads)
 
     def forward(self, user_ids: Tensor) -> Tensor:
-        tokens, slots = self.of_items.tokens, self.slots
-        features = slots(tokens) if self.interact is None else self.interact(tokens, slots)
-        if self.prefer is None:
-            users = features.sum(dim=1)
-        else:
-            users = self.prefer(user_ids, features, slots.present)
+        tokens = self.of_items.tokens
+        tables = (tokens,) if self.interact is None else self.interact.project(tokens)
+        blocks = zip(user_ids.split(BLOCK_USERS), self.blocks, strict=True)
+        attend: Callable[..., Tensor] = self._of_block
+        if len(user_ids) > MAX_HELD_USERS:
+            attend = partial(checkpoint, attend, use_reentrant=False)
+        users = torch.cat([attend(*each, *tables) for each in blocks])
         if self.of_users is not None:
             users = users + self.of_users()
         return torch.cat([users, self.item_layer(self.of_items())]).relu()  # Eqs. 6 and 7
+
+    def _of_block(self, user_ids: Tensor, slots: Slots, *tables: Tensor) -> Tensor:
+        filled = [slots(table) for table in tables]
+        features = filled[0] if self.interact is None else self.interact(*filled, slots.present)
+        if self.prefer is None:
+            return features.sum(dim=1)
+        return self.prefer(user_ids, features, slots.present)

@@ -40,7 +40,8 @@ class FusedNetwork(Network):
 
     def objective(self, batch: Batch) -> Tensor:
         nodes = self._nodes()
-        users, items = self.loss.scored(nodes).split(self.sizes)
+        users, items = nodes.split(self.sizes)
+        users, items = self.loss.scored(batch.rows(users)), self.loss.scored(items)
         total = self.loss(users, items, batch) + self.backbone.penalty(batch)
         if self.l2:
             kept_small = self.backbone.regularised(self.ids, nodes).split(self.sizes)

@@ -23,7 +23,7 @@ class Loss(ABC):
 
     @abstractmethod
     def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
-        """`users` and `items` hold a vector for every user and item, not only the batch's."""
+        """`users` holds the vectors of the batch's users, `items` those of all items."""
 
 
 class Bpr(Loss):
@@ -54,7 +54,7 @@ class SampledSoftmax(Loss):
 
     def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
         assert isinstance(batch.negatives, Tensor)
-        users = batch.rows(users) / self.temperature
+        users = users / self.temperature
         shares = batch.positives.per_row.to(users.dtype) / len(batch.positives)
         normaliser = _LogSumExp.apply(users, items.index_select(0, batch.negatives), shares)
         return normaliser - batch.positives.dots(users, items).mean()
@@ -62,7 +62,6 @@ class SampledSoftmax(Loss):
 
 def _paired_scores(users: Tensor, items: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     assert isinstance(batch.negatives, Pairs)
-    users = batch.rows(users)
     return batch.positives.dots(users, items), batch.negatives.dots(users, items)
 
 

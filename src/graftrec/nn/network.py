@@ -35,8 +35,8 @@ class Network(nn.Module, ABC):
         """The vectors of all users and of all items."""
 
     def objective(self, batch: Batch) -> Tensor:
-        users, items = map(self.loss.scored, self())
-        return self.loss(users, items, batch)
+        users, items = self()
+        return self.loss(self.loss.scored(batch.rows(users)), self.loss.scored(items), batch)
 
 
 @dataclass(frozen=True)

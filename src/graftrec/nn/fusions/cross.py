@@ -25,7 +25,7 @@ class CrossFusion(Fusion):
 
     def penalty(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
         side_users, side_items = batch.rows(self.side_users), self.side_items
-        user_gap = batch.positives.dots(batch.rows(users) - side_users, side_items)
+        user_gap = batch.positives.dots(users - side_users, side_items)
         item_gap = batch.positives.dots(side_users, items - side_items)
         return (
             self.config.lambda1 * user_gap.square().mean()

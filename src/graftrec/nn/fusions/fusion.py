@@ -37,4 +37,5 @@ class Fusion(nn.Module):
         return nodes
 
     def penalty(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor | float:
+        """A term for the loss, given what the loss is given: the batch's users, and all items."""
         return 0.0
