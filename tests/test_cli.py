@@ -52,6 +52,21 @@ def test_recommend_writes_csv_into_a_pipe(cli, write):
         )
 
 
+def test_a_list_of_users_may_hold_separators(cli, write):
+    listing = write("for.csv", "user\nauth0|1\nauth0|2\n")
+    _, out, _ = cli("recommend", "shop.graft", "--for", listing, "-k", "1")
+    assert list(table(out)["user"]) == ["auth0|1", "auth0|2"]
+
+
+def test_positions_in_a_headerless_file_do_not_carry_over_to_one_with_a_header(cli, write):
+    cli("fit", write("bare.csv", "7,1\n7,2\n8,1\n"), "--model", "ease", "-o", "m")
+    history = write("history.csv", ",item,user\n0,1,9\n")
+
+    _, out, _ = cli("recommend", "m", "--history", history)
+
+    assert table(out)[["user", "item"]].to_numpy().tolist() == [["9", "2"]]
+
+
 def test_recommend_shows_titles_on_a_terminal_as_plain_text(cli, monkeypatch):
     monkeypatch.setattr(type(sys.stdout), "isatty", lambda self: True, raising=False)
 

@@ -1,6 +1,8 @@
 """What every model owes its user. The registries drive these, so a new part is covered at once."""
 
 from functools import cache
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from planted import Clubs
 
 import graftrec
-from graftrec.nn.backbones import BACKBONES, Backbone
+from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fusions import FUSIONS
 from graftrec.nn.sides import SIDES
 from graftrec.presets import build, parse_model
@@ -124,19 +126,16 @@ def test_no_two_parts_share_an_option_and_each_is_explained(model):
     assert all(field.description for _, field in fields)
 
 
-def test_a_backbone_from_outside_runs_alone_and_under_graphtransfer(monkeypatch):
-    class OneHop(Backbone):
-        def __init__(self, config, graph, dim):
-            super().__init__(config, graph, dim)
-            self.smooth = graph.normalized(self_loops=True)
+def test_the_backbone_in_the_docs_runs_alone_and_under_graphtransfer():
+    page = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    names = {"events": CLUBS.events, "items": CLUBS.items, "__name__": __name__}
 
-        def forward(self, nodes):
-            return self.smooth(nodes)
+    with patch.dict(BACKBONES):
+        exec(page.split("```python")[1].split("```")[0], names)
 
-    monkeypatch.setitem(BACKBONES, "one-hop", OneHop)
-
-    for model in ("one-hop", "graphtransfer:backbone=one-hop"):
-        assert CLUBS.share_in_own_club(fitted(model).recommend(k=3)) > 0.9
+    assert names["alone"].card.options["own"] == 0.3
+    for model in ("alone", "fused"):
+        assert CLUBS.share_in_own_club(names[model].recommend(k=3)) > 0.9
 
 
 @pytest.mark.parametrize("model", ["graphtransfer", "atgcn"])

@@ -117,6 +117,17 @@ def test_the_catalogue_joins_events_and_table_and_pools_repeated_rows(write):
     assert tokens(data.item_features) == [{"a", "b"}, {""}, {"a", "b"}]
 
 
+@pytest.mark.parametrize("header", ["code,type\n", ""])
+@pytest.mark.parametrize("ids", [["1", "2", "3"], ["x", "y", "z"]])
+def test_a_value_that_reads_like_a_column_name_is_still_a_value(write, header, ids):
+    rows = "".join(f"{each},Book|Movie\n" if each == ids[2] else f"{each},Book\n" for each in ids)
+
+    data = dataset(pd.DataFrame({"user": "ann", "item": ids}), items=write("i.csv", header + rows))
+
+    assert list(data.items.ids) == ids
+    assert tokens(data.item_features) == [{"book"}] * 3
+
+
 def test_a_total_row_is_no_item(write, caplog):
     items = write("items.csv", "item,price\nx,1.5\ny,2\nTotal,3.5\n")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graftrec.data.names import USUAL_NAMES, last_word, plain
+from graftrec.data.names import USUAL_NAMES, is_made_up, last_word, plain
 from graftrec.data.rules import Rules
 from graftrec.data.tables import Table
 from graftrec.data.values import date_order, looks_like_date, parse_numbers, parse_times
@@ -23,7 +23,7 @@ def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
         wanted = getattr(rules, f"{role}_col")
         if role in ("rating", "time") and wanted is not None and wanted.lower() == "none":
             found[role] = "none"
-        elif wanted is not None and (insist or named(table, wanted)):
+        elif wanted is not None and (insist or _as_before(table, wanted)):
             found[role] = require(table, wanted, f"--{role}-col")
         else:
             found[role] = _recognise(table, role, rules, taken=set(found.values()))
@@ -43,12 +43,12 @@ def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
 
 def key_column(table: Table, role: str, rules: Rules) -> str:
     """The ids of a user or item table: named as in the events, or as usual, or first."""
-    in_events = named(table, getattr(rules, f"{role}_col") or "") if table.has_header else None
+    in_events = _as_before(table, getattr(rules, f"{role}_col"))
     usual = in_events or _recognise(table, role, rules, taken=set())
     key = usual or named(table, "id") or table.names[0]
     # With numbers for ids, swapped tables would otherwise join without a fault.
     other = "item" if role == "user" else "user"
-    if not usual and table.has_header and key == named(table, getattr(rules, f"{other}_col") or ""):
+    if not usual and key == _as_before(table, getattr(rules, f"{other}_col")):
         raise GraftrecError(
             f"{table.name} has no {role} column: {quote(key)} holds {other} ids.\n"
             f"  Give a table of {role}s, with their ids in {quote(getattr(rules, f'{role}_col'))}."
@@ -76,6 +76,11 @@ def require(table: Table, wanted: str, flag: str) -> str:
     if (name := named(table, wanted)) is None:
         raise _missing(table, f"no column {quote(wanted)}", flag)
     return name
+
+
+def _as_before(table: Table, earlier: str | None) -> str | None:
+    """The column named as one of an earlier file. A mere position there says nothing here."""
+    return None if earlier is None or is_made_up(earlier) else named(table, earlier)
 
 
 def _missing(table: Table, what: str, flag: str) -> GraftrecError:

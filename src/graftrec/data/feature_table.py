@@ -1,6 +1,5 @@
 """Reading a user or item table, and joining it to the events."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from graftrec.data.dataset import Dataset
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.ids import UNKNOWN, Vocabulary, read_ids
 from graftrec.data.kinds import guess_kind
-from graftrec.data.names import plain
+from graftrec.data.names import is_made_up, plain
 from graftrec.data.rules import Rules
 from graftrec.data.tables import Column, Source, Table, read_table
 from graftrec.messages import GraftrecError, examples, note, quote
@@ -69,7 +68,7 @@ class FeatureTable:
         encoders = []
         for name in self.table.names:
             # A nameless column under a header is a saved row number or a trailing separator.
-            nameless = self.table.has_header and re.fullmatch(r"column \d+|Unnamed: \d+", name)
+            nameless = self.table.has_header and is_made_up(name)
             kind = chosen.get(plain(name), "ignore" if nameless else None)
             if name != self.key.name and kind != "ignore":
                 column = self.table.column(name)

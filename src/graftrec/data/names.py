@@ -36,6 +36,11 @@ def is_usual(name: object) -> bool:
     return any(plain(name) in names for names in USUAL_NAMES.values())
 
 
+def is_made_up(name: str) -> bool:
+    """Whether a column had no name until it was read, here or by pandas."""
+    return re.fullmatch(r"column \d+|Unnamed: \d+", name) is not None
+
+
 def last_word(name: str) -> str:
     """`unitPrice` and `UNIT_PRICE` both end in "price"."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
