@@ -103,6 +103,6 @@ def _has_number(row: list[str]) -> bool:
 
 
 def _is_header(row: list[str], known_ids: Container[str]) -> bool:
-    if is_usual(row[0]):
+    if is_usual(row[0]) or plain(row[0]) == "id":
         return True
     return not (_has_number(row) or row[0].strip() in known_ids)

@@ -150,5 +150,5 @@ class Recommender:
 
 
 def load(path: PathLike) -> Recommender:
-    """Open a saved model. The file holds arrays and JSON only, so this runs no code of its."""
+    """Open a saved model. The file holds arrays and JSON only, so no code in it can run."""
     return Recommender(*storage.read(path))
