@@ -52,6 +52,7 @@ VARIANTS = {
     "month names": with_dates(DATES.dt.strftime("%d %B %Y")),
     "compact dates": with_dates(DATES.dt.strftime("%Y%m%d")),
     "time zone": with_dates(DATES.dt.strftime("%Y-%m-%dT02:00:00+02:00")),
+    "spreadsheet days": with_dates([45322, 45323, 45353, 45355]),
     "epoch seconds": with_dates(SECONDS),
     "epoch milliseconds": with_dates(SECONDS * 1000),
     "a date and its Unix time": FRAME.assign(timestamp=SECONDS).to_csv(index=False),

@@ -5,12 +5,17 @@ import numpy as np
 from graftrec.data.names import USUAL_NAMES, is_made_up, last_word, plain
 from graftrec.data.rules import Rules
 from graftrec.data.tables import Table
-from graftrec.data.values import date_order, looks_like_date, parse_numbers, parse_times
+from graftrec.data.values import (
+    EARLIEST_EPOCH_SECONDS,
+    date_order,
+    looks_like_date,
+    parse_numbers,
+    parse_times,
+)
 from graftrec.messages import GraftrecError, examples, quote
 
 _TWO_DAYS = 2 * 86_400  # A date and its Unix time differ by the hour and the time zone.
 _HIGHEST_UNNAMED_RATING = 10
-_EARLIEST_UNNAMED_TIME = 1e7
 
 
 def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
@@ -130,6 +135,6 @@ def _by_position(
             continue
         if (np.abs(numbers) <= _HIGHEST_UNNAMED_RATING).all():
             roles.setdefault("rating", name)
-        elif (numbers >= _EARLIEST_UNNAMED_TIME).all() or looks_like_date(values).all():
+        elif (numbers >= EARLIEST_EPOCH_SECONDS).all() or looks_like_date(values).all():
             roles.setdefault("time", name)
     return roles

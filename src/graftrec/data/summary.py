@@ -4,9 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel
 
+from graftrec.data.values import EARLIEST_EPOCH_SECONDS
 from graftrec.messages import count, examples, printable, quote
-
-_EARLIEST_CALENDAR_TIME = 1e7  # Smaller "times" are weeks or periods, not seconds since 1970.
 
 
 class ColumnSummary(BaseModel, frozen=True):
@@ -78,6 +77,6 @@ class Summary(BaseModel, frozen=True):
 
 
 def _day(seconds: float) -> str:
-    if abs(seconds) < _EARLIEST_CALENDAR_TIME:
+    if abs(seconds) < EARLIEST_EPOCH_SECONDS:
         return f"{seconds:g}"
     return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%d}"

@@ -11,8 +11,12 @@ from graftrec.messages import GraftrecError, examples, quote
 
 DateOrder = Literal["day-first", "month-first"]
 
+EARLIEST_EPOCH_SECONDS = 1e7
+"""Smaller "times" are weeks or periods, not seconds since 1970."""
+
 _NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
 _YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
+_SPREADSHEET_1970 = 25_569
 _NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
@@ -76,6 +80,8 @@ def parse_times(values: pd.Series, order: DateOrder | None) -> np.ndarray:
     numbers = parse_numbers(values)
     if values[~np.isnan(numbers)].str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
         numbers[:] = np.nan  # 20240131 is a date, not a count of seconds.
+    elif not ((numbers < 20_000) | (numbers > 70_000)).any():
+        numbers = (numbers - _SPREADSHEET_1970) * 86_400  # A spreadsheet's days, 1954 to 2091.
     # 1e11 seconds is past the year 5000, so anything larger is in milliseconds or finer.
     for _ in range(3):
         numbers = np.where(np.abs(numbers) > 1e11, numbers / 1000, numbers)
