@@ -60,8 +60,7 @@ def _parse(
 ) -> EventLog:
     left_out = {}
     for role, name in (("user", str(rules.user_col)), ("item", str(rules.item_col))):
-        column = table.column(name)
-        has_id = (column.values != "").to_numpy()[column.codes]
+        has_id = table.column(name).filled_rows()
         if not has_id.any():
             raise GraftrecError(f"{table.name} has no usable rows: {quote(name)} is always blank.")
         if not has_id.all():

@@ -1,5 +1,6 @@
 """Reading a user or item table, and joining it to the events."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 from graftrec.data.columns import key_column, named, title_column
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import ColumnEncoder, Features
-from graftrec.data.ids import UNKNOWN, Vocabulary, read_ids
+from graftrec.data.ids import Vocabulary, read_ids
 from graftrec.data.kinds import guess_kind
 from graftrec.data.names import is_made_up, plain
 from graftrec.data.rules import Rules
@@ -35,10 +36,9 @@ class FeatureTable:
         if key.filled.empty:
             raise GraftrecError(f"{table.name} has no ids: column {quote(name)} is always blank.")
         # A spreadsheet's last line would otherwise be recommended as an item.
-        is_footer = key.values.str.fullmatch(_FOOTER) & (known.find(key.values) == UNKNOWN)
-        has_id = (key.values != "").to_numpy()[key.codes]
-        if len(table) > 1 and is_footer.iloc[key.codes[-1]]:
-            note(f"{table.name}: left out the last row, {quote(key.values.iloc[key.codes[-1]])}.")
+        has_id, last = key.filled_rows(), key.values.iloc[key.codes[-1]]
+        if len(table) > 1 and re.fullmatch(_FOOTER, last) and last not in known.ids:
+            note(f"{table.name}: left out the last row, {quote(last)}.")
             has_id[-1] = False
         table = table.keep(has_id)
         return cls(table, read_ids(table.column(name), known), rules)

@@ -8,7 +8,7 @@ import os
 import zlib
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -63,6 +63,10 @@ class Column:
     def filled(self) -> pd.Series:
         return self.values[self.values != ""]
 
+    def filled_rows(self) -> np.ndarray:
+        """For each row, whether its cell is not blank."""
+        return (self.values != "").to_numpy()[self.codes]
+
     def reject(self, bad: np.ndarray, problem: str) -> NoReturn:
         """Raise an error that names the first row holding one of the `bad` values."""
         row = int(np.argmax(np.asarray(bad)[self.codes]))
@@ -77,6 +81,7 @@ class Table:
     name: str
     frame: pd.DataFrame
     has_header: bool = True
+    _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def names(self) -> list[str]:
@@ -89,6 +94,12 @@ class Table:
         return self if rows.all() else replace(self, frame=self.frame[rows])
 
     def column(self, name: str) -> Column:
+        """Made once: recognising, checking and parsing each ask for the same column."""
+        if name not in self._columns:
+            self._columns[name] = self._make_column(name)
+        return self._columns[name]
+
+    def _make_column(self, name: str) -> Column:
         cells = self.frame[name]
         if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.StringDtype):
             cells = _settle_type(cells.astype(object))

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
+from graftrec.scoring.topk import place_in_run
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def latest_split(data: Dataset, share: float, rng: np.random.Generator) -> Split
     # Events are stored in item order, which must not decide between equal times.
     order = np.lexsort((rng.random(len(events)), -events.time, events.user))
     counts = np.bincount(events.user)
-    from_last = np.arange(len(events)) - (counts.cumsum() - counts)[events.user]
+    from_last = place_in_run(events.user)
     wanted = np.minimum(np.maximum(1, np.floor(counts * share)), counts - 1)
     held = np.empty(len(events), bool)
     held[order] = from_last < wanted[events.user]

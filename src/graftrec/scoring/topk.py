@@ -49,11 +49,11 @@ def top_k(scores: np.ndarray, k: int) -> Picks:
 
     # A row of equal scores must not cost a full sort: only its first k ties can be picked.
     tied = np.flatnonzero(value == floor[row])
-    surplus = tied[_place_in_run(row[tied]) >= k]
+    surplus = tied[place_in_run(row[tied]) >= k]
     row, column, value = (np.delete(each, surplus) for each in (row, column, value))
 
     order = np.lexsort((-value, row))
-    place = _place_in_run(row)
+    place = place_in_run(row)
     best, kept = order[place < k], place < k
     picks = Picks(np.full((rows, k), NO_ITEM, np.int32), np.full((rows, k), -np.inf, scores.dtype))
     picks.items[row[kept], place[kept]] = column[best]
@@ -61,7 +61,7 @@ def top_k(scores: np.ndarray, k: int) -> Picks:
     return picks
 
 
-def _place_in_run(ascending: np.ndarray) -> np.ndarray:
+def place_in_run(ascending: np.ndarray) -> np.ndarray:
     """[3, 3, 5, 5, 5] gives [0, 1, 0, 1, 2]."""
     counts = np.bincount(ascending)
     return np.arange(len(ascending)) - (counts.cumsum() - counts)[ascending]
