@@ -14,8 +14,19 @@ if TYPE_CHECKING:
     from graftrec.evaluation.scorecard import evaluate
     from graftrec.example import demo
     from graftrec.model.recommender import Recommender, load
+    from graftrec.model.saved import inspect, update
 
-__all__ = ["GraftrecError", "Recommender", "demo", "evaluate", "fit", "load", "models"]
+__all__ = [
+    "GraftrecError",
+    "Recommender",
+    "demo",
+    "evaluate",
+    "fit",
+    "inspect",
+    "load",
+    "models",
+    "update",
+]
 
 # Imported on first use, so that a program that only recommends never pays for PyTorch.
 _HOMES = {
@@ -25,6 +36,8 @@ _HOMES = {
     "evaluate": "evaluation.scorecard",
     "load": "model.recommender",
     "Recommender": "model.recommender",
+    "inspect": "model.saved",
+    "update": "model.saved",
 }
 
 

@@ -1,23 +1,27 @@
 """Fitting a model, and listing the models that there are."""
 
 import inspect
-from numbers import Integral
+import math
+import time
+from dataclasses import replace
+from numbers import Integral, Real
 from typing import Any
 
 from graftrec import presets
-from graftrec.data.dataset import Dataset
 from graftrec.data.reading import read_dataset
 from graftrec.data.rules import Rules
 from graftrec.data.summary import Summary
 from graftrec.data.tables import Source
-from graftrec.evaluation.validation import MIN_USERS, make_validation
-from graftrec.messages import GraftrecError, count, note, quote
-from graftrec.method import Method, Run, Settings
-from graftrec.model.card import ModelCard, ValidationResult
-from graftrec.model.recommender import Recommender
+from graftrec.evaluation.holdout import Holdout
+from graftrec.files import PathLike
+from graftrec.messages import GraftrecError, note, quote
+from graftrec.method import Recipe, Run, Settings
+from graftrec.model.card import ModelCard
+from graftrec.model.recommender import Recommender, load
 from graftrec.progress import Reporter
-from graftrec.scoring import PopularityScorer
 from graftrec.training.devices import find_device
+
+MANY_REPEATS = 0.1
 
 
 def fit(
@@ -27,53 +31,82 @@ def fit(
     *,
     model: str | None = None,
     options: Settings | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     validate: str | None = None,
+    horizon: str | None = None,
+    repeats: bool | None = None,
+    budget: float | None = None,
+    like: Recommender | PathLike | None = None,
     device: str = "cpu",
     quiet: bool = False,
     **rules: Any,
 ) -> Recommender:
-    """Choose options and epochs on held-out rows, then learn from all rows.
+    """Choose options and a blend on held-out rows, then learn from all rows.
 
     Args:
         events: Who did what: a path or data frame with a user and an item column, and perhaps
-            a rating and a time.
+            a rating, a time and a quantity.
         users: A table of user features.
         items: A table of item features.
         model: A name from `models()`, with or without options, as in "lightgcn:layers=2". The
-            default is "graphtransfer" when a feature table is given, else "lightgcn".
+            default is "auto".
         options: The model's options, such as `{"dim": 32}`. They win over those in `model`.
-        seed: The same seed, input and thread count give the same model.
+        seed: The same seed, input and thread count give the same model. The default is 0.
         validate: "time", "random" or "none". The default is "time" where events have times.
+        horizon: The span of time to validate on, such as "7d". The default is the latest 10%.
+        repeats: Validate for lists that may hold what a user already likes, and give such lists.
+        budget: Seconds to finish in, by leaving work out.
+        like: An earlier model, whose options, blend and retirements are kept without validating.
         device: "cpu" or "cuda".
         quiet: Show no summary and no progress. Notes still go to the "graftrec" logger.
-        **rules: How to read the data where a guess would be wrong: `user_col`, `item_col`,
-            `rating_col`, `time_col`, `title_col`, `min_rating`, `date_order`, `feature_kinds`.
+        **rules: How to read the data: `user_col`, `item_col`, `rating_col`, `time_col`,
+            `quantity_col`, `title_col`, `min_rating`, `date_order`, `feature_kinds`; and how to
+            weigh events: `weights` by type, `event_col`, `weight_col`.
     """
-    default = "lightgcn" if users is None and items is None else "graphtransfer"
-    name, inline = presets.parse_model(model or default)
+    started = time.monotonic()
+    earlier = like if like is None or isinstance(like, Recommender) else load(like)
+    name, inline = presets.parse_model(model or (earlier.card.name if earlier else "auto"))
     settings = {**inline, **(options or {})}
-    method = presets.build(name, settings)
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-        raise GraftrecError(f"the seed must be a whole number of 0 or more, not {quote(seed)}.")
-    find_device(device)
-    run = Run(int(seed), device, Reporter(quiet))
+    if earlier is not None:
+        _check_like(earlier.card, name, settings, validate, horizon)
+        settings = {**earlier.card.options, **settings}
+        seed = earlier.card.seed if seed is None else seed
+        repeats = earlier.card.repeats if repeats is None else repeats
+    recipe = presets.build(name, settings)
+    holdout = Holdout(validate, None if horizon is None else str(horizon), bool(repeats))
+    run = _run(0 if seed is None else seed, device, quiet, budget, started)
 
-    data, summary = read_dataset(events, users, items, _rules(rules))
-    run.reporter.say(str(summary))
-    method.check(data)
-    _note_unused_tables(name, method, summary)
-
-    chosen, result = _validate(method, data, validate, run)
-    method = presets.build(name, {**settings, **chosen})
-    run.reporter.say(f"fitting {name} on all events")
-    scorer = method.fit(data, run)
-    if result is not None:
-        run.reporter.say(str(result))
-    card = ModelCard(
-        name=name, options=method.settings, seed=run.seed, summary=summary, validation=result
+    data, summary = read_dataset(
+        events, users, items, _rules(rules), earlier and earlier.data.rules
     )
-    return Recommender(card, data, [scorer], [1.0])
+    run.reporter.say(str(summary))
+    recipe.check(data)
+    _note_unused_tables(name, recipe, summary)
+    if not repeats and summary.repeats > MANY_REPEATS * summary.events:
+        note(
+            f"{summary.repeats / summary.events:.0%} of events repeat an earlier one, yet lists "
+            "will leave out what a user has seen. To include it, fit with --repeats."
+        )
+
+    if earlier is None:
+        learned = recipe.learn(data, holdout, run)
+    else:
+        learned = replace(
+            recipe.relearn(data, earlier.combiner, run), validation=earlier.card.validation
+        )
+    card = ModelCard(
+        name=name,
+        options=learned.options,
+        seed=run.seed,
+        summary=summary,
+        validation=learned.validation,
+        repeats=holdout.repeats,
+        left_out=learned.left_out,
+        like_earlier=earlier is not None,
+    )
+    run.reporter.say(card.evidence())
+    fitted = Recommender(card, data, learned.combiner)
+    return fitted if earlier is None else replace(fitted, retired=earlier.retired)
 
 
 def models() -> list[dict[str, Any]]:
@@ -104,31 +137,33 @@ def _rules(given: dict[str, Any]) -> Rules:
     return Rules.pick(given)
 
 
-def _note_unused_tables(name: str, method: Method, summary: Summary) -> None:
+def _note_unused_tables(name: str, recipe: Recipe, summary: Summary) -> None:
     for table in summary.tables:
-        if table.role not in method.uses:
+        if table.role not in recipe.uses:
             note(
                 f"{name} cannot use {table.role} features, so those in {table.name} are not used. "
-                "--model graphtransfer uses them."
+                "The default model, auto, uses them."
             )
 
 
-def _validate(
-    method: Method, data: Dataset, kind: str | None, run: Run
-) -> tuple[Settings, ValidationResult | None]:
-    validation = make_validation(data, kind, run.seed)
-    if validation is None:
-        if kind != "none":
-            note(
-                f"not validated: fewer than {MIN_USERS} users have events to spare; using defaults."
-            )
-        return {}, None
-    users = len(validation.users)
-    run.reporter.say(f"validating on {validation.description} ({count(users, 'user')})")
-    trial = method.tune(validation, run)
-    if trial.settings:
-        run.reporter.say("  chose " + ", ".join(f"{k}={v}" for k, v in trial.settings.items()))
-    popularity = validation.of_scorer(PopularityScorer(validation.train.popularity))
-    return trial.settings, ValidationResult(
-        rows=validation.description, users=users, ndcg=trial.score, popularity_ndcg=popularity
-    )
+def _run(seed: int, device: str, quiet: bool, budget: float | None, started: float) -> Run:
+    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
+        raise GraftrecError(f"the seed must be a whole number of 0 or more, not {quote(seed)}.")
+    if budget is not None and not (isinstance(budget, Real) and budget > 0):
+        raise GraftrecError(f"the budget must be a number of seconds above 0, not {quote(budget)}.")
+    find_device(device)
+    return Run(int(seed), device, Reporter(quiet), started + (budget or math.inf))
+
+
+def _check_like(
+    card: ModelCard, name: str, settings: Settings, validate: str | None, horizon: str | None
+) -> None:
+    if name != card.name:
+        raise GraftrecError(
+            f"--like names a {card.name} model, so --model cannot be {quote(name)}."
+        )
+    if validate not in (None, "none") or horizon is not None or "scorers" in settings:
+        raise GraftrecError(
+            "--like keeps what was chosen for the earlier model, so it cannot go with --validate, "
+            "--horizon or --set scorers.\n  Leave out --like to choose anew."
+        )

@@ -1,15 +1,22 @@
 """What every named model is: options, a way to choose the open ones, and a way to fit."""
 
+import math
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
 
 from graftrec.data.dataset import Dataset
+from graftrec.evaluation.holdout import Holdout
 from graftrec.evaluation.validation import Validation
+from graftrec.messages import count
+from graftrec.model.card import ValidationResult
 from graftrec.options import Options
 from graftrec.progress import Reporter
-from graftrec.scoring import Scorer
+from graftrec.scoring import Combiner, PopularityScorer, Scorer, Sum
 
 Settings = Mapping[str, Any]
 
@@ -21,6 +28,16 @@ class Run:
     seed: int = 0
     device: str = "cpu"
     reporter: Reporter = field(default_factory=lambda: Reporter(quiet=True))
+    deadline: float = math.inf
+    """By `time.monotonic`."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    def within(self, share: float) -> "Run":
+        """For a step that may take this share of the time that is left."""
+        return replace(self, deadline=time.monotonic() + share * self.seconds_left)
 
 
 @dataclass(frozen=True)
@@ -29,9 +46,19 @@ class Trial:
 
     settings: Settings
     score: float
+    scorer: Callable[[], Scorer]
+    """Gives the model that reached it."""
 
 
-class Method(ABC):
+@dataclass(frozen=True)
+class Learned:
+    combiner: Combiner
+    options: dict[str, Any]
+    validation: ValidationResult | None = None
+    left_out: dict[str, str] = field(default_factory=dict)
+
+
+class Recipe(ABC):
     """Built from the user's settings, which it checks at once."""
 
     uses: frozenset[str] = frozenset()
@@ -47,7 +74,23 @@ class Method(ABC):
         return {key: value for part in self.parts for key, value in part.model_dump().items()}
 
     def check(self, data: Dataset) -> None:  # noqa: B027
-        """Refuse, before any work, what this method cannot be fitted on."""
+        """Refuse, before any work, what it cannot be fitted on."""
+
+    @abstractmethod
+    def learn(self, data: Dataset, holdout: Holdout, run: Run) -> Learned:
+        """Make every open choice on held-out rows, then learn from all rows."""
+
+    @abstractmethod
+    def relearn(self, data: Dataset, earlier: Combiner, run: Run) -> Learned:
+        """Learn from all rows with the choices that were made for an earlier model."""
+
+
+class Method(Recipe):
+    """A recipe for one scorer."""
+
+    @abstractmethod
+    def with_settings(self, settings: Settings) -> Self:
+        """The same method, with these options changed."""
 
     @abstractmethod
     def tune(self, validation: Validation, run: Run) -> Trial:
@@ -56,3 +99,28 @@ class Method(ABC):
     @abstractmethod
     def fit(self, data: Dataset, run: Run) -> Scorer:
         """Learn from all of `data`, exactly as configured."""
+
+    def learn(self, data: Dataset, holdout: Holdout, run: Run) -> Learned:
+        rng = np.random.default_rng(run.seed)
+        if (split := holdout.split(data, rng)) is None:
+            return self._alone(data, run)
+        validation = Validation(split, rng)
+        users = len(validation.users)
+        run.reporter.say(f"validating on {split.description} ({count(users, 'user')})")
+        trial = self.tune(validation, run.within(0.5))
+        if trial.settings:
+            run.reporter.say("  chose " + ", ".join(f"{k}={v}" for k, v in trial.settings.items()))
+        popularity = validation.of_scorer(PopularityScorer(split.train.popularity))
+        result = ValidationResult(
+            rows=split.description, users=users, ndcg=trial.score, popularity_ndcg=popularity
+        )
+        chosen = self.with_settings(trial.settings)
+        del trial  # It may hold a model as large as the one to come.
+        return replace(chosen._alone(data, run), validation=result)
+
+    def relearn(self, data: Dataset, earlier: Combiner, run: Run) -> Learned:
+        return self._alone(data, run)
+
+    def _alone(self, data: Dataset, run: Run) -> Learned:
+        run.reporter.say("fitting on all events")
+        return Learned(Sum([self.fit(data, run)], [1.0], data.popularity), self.settings)

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from graftrec.blend.auto import Auto
 from graftrec.classic import CLOSED_FORMS
 from graftrec.messages import GraftrecError, quote
-from graftrec.method import Method, Settings
+from graftrec.method import Recipe, Settings
 from graftrec.nn.backbones import BACKBONES
 from graftrec.options import lookup, parse_settings
 from graftrec.training.graphtransfer import GraphTransfer
@@ -15,7 +16,7 @@ from graftrec.training.trained import Trained
 
 @dataclass(frozen=True)
 class Preset:
-    build: Callable[[Settings], Method]
+    build: Callable[[Settings], Recipe]
     described_by: type
     """The class whose docstring opens with a line about the model."""
 
@@ -23,6 +24,7 @@ class Preset:
 def presets() -> dict[str, Preset]:
     """Read from the registries at each call, so that a user's own backbone is a model too."""
     return {
+        "auto": Preset(Auto, Auto),
         "graphtransfer": Preset(GraphTransfer, GraphTransfer),
         **{name: Preset(partial(Trained, name), each) for name, each in BACKBONES.items()},
         **{name: Preset(each, each) for name, each in CLOSED_FORMS.items()},
@@ -35,7 +37,7 @@ def parse_model(text: str) -> tuple[str, dict[str, str]]:
     return name.strip().lower(), parse_settings(inline.split(",") if inline else [])
 
 
-def build(name: str, settings: Settings) -> Method:
+def build(name: str, settings: Settings) -> Recipe:
     method = lookup(presets(), name, "model").build(settings)
     valid = method.settings
     if unknown := [key for key in settings if key not in valid]:

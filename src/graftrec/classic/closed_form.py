@@ -1,8 +1,8 @@
 """What closed-form methods share: choosing options by climbing a grid."""
 
+import math
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class ClosedForm(Method):
     def parts(self) -> list[Options]:
         return [self.config]
 
+    def with_settings(self, settings: Settings) -> Self:
+        return type(self)({**self.settings, **settings})
+
     def tune(self, validation: Validation, run: Run) -> Trial:
         """From the defaults, step along each option in turn for as long as the score rises."""
         grid = {
@@ -31,25 +34,32 @@ class ClosedForm(Method):
         }
         with run.reporter.bar("trying options", total=None) as advance:
 
-            @cache
-            def score(*values: Any) -> float:
-                settings = dict(zip(grid, values, strict=True))
-                method = type(self)(self.settings | settings)
-                result = validation.of_scorer(method.fit(validation.train, run))
-                advance(f"{settings}: NDCG@10 {result:.4f}")
-                return result
+            def attempt(settings: Settings) -> Trial:
+                scorer = self.with_settings(settings).fit(validation.train, run)
+                score = validation.of_scorer(scorer)
+                advance(f"{settings}: NDCG@10 {score:.4f}")
+                return Trial(settings, score, lambda: scorer)
 
-            best = {key: self.settings[key] for key in grid}
+            before = run.seconds_left
+            best = attempt({key: self.settings[key] for key in grid})
+            each_takes = before - run.seconds_left if math.isfinite(before) else 0
             for key, row in grid.items():
-                at = row.index(best[key])
+                at = row.index(best.settings[key])
                 for onwards in (row[at + 1 :], row[:at][::-1]):
                     for value in onwards:
-                        if score(*(best | {key: value}).values()) <= score(*best.values()):
+                        if run.seconds_left < each_takes:
+                            return best
+                        better = max(best, attempt({**best.settings, key: value}), key=_score)
+                        if better is best:
                             break
-                        best[key] = value
-                    if best[key] != row[at]:
+                        best = better
+                    if best.settings[key] != row[at]:
                         break
-            return Trial(best, score(*best.values()))
+            return best
+
+
+def _score(trial: Trial) -> float:
+    return trial.score
 
 
 def tie_breaker(data: Dataset) -> np.ndarray:

@@ -46,17 +46,23 @@ class Ease(ClosedForm):
         liked = data.liked[data.active_users]
         items, limit = data.active_items, self.config.max_dense
         if liked.shape[0] <= limit and liked.shape[0] < len(items):
-            return LinearScorer(_through_users(liked, self.config.l2), tie_breaker(data))
+            factors, diagonal = through_users(liked, self.config.l2)
+            return LinearScorer(factors, tie_breaker(data), diagonal)
         items = np.sort(items[np.argsort(-data.popularity[items], kind="stable")[:limit]])
         chosen = sp.eye_array(liked.shape[1], dtype=np.float32, format="csr")[items]
-        weights = _inverse_gram(liked[:, items].T.tocsr(), self.config.l2)
-        weights /= -weights.diagonal().copy()
-        np.fill_diagonal(weights, 0)
+        weights = through_items(liked[:, items], self.config.l2)
         return LinearScorer([chosen.T.tocsr(), weights, chosen], tie_breaker(data))
 
 
-def _through_users(liked: sp.csr_array, l2: float) -> list[Matrix]:
-    """The same weights off the diagonal, from the smaller, users x users Gram matrix.
+def through_items(liked: sp.csr_array, l2: float) -> np.ndarray:
+    weights = _inverse_gram(liked.T.tocsr(), l2)
+    weights /= -weights.diagonal().copy()
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def through_users(liked: sp.csr_array, l2: float) -> tuple[list[Matrix], np.ndarray]:
+    """The same weights from the users x users Gram matrix: factors, and a diagonal to take off.
 
     With K = (R R' + l2 I)^-1 and H = R' K R, the weight of i for j is H_ij / (1 - H_jj).
     """
@@ -66,7 +72,7 @@ def _through_users(liked: sp.csr_array, l2: float) -> list[Matrix]:
     leverage = np.concatenate([(block * (block @ inverse)).sum(axis=1) for block in blocks])
     if leverage.max() >= 1:
         raise _too_weak(l2)
-    return [fans, inverse, scaled(liked, columns=1 / (1 - leverage))]
+    return [fans, inverse, scaled(liked, columns=1 / (1 - leverage))], leverage / (1 - leverage)
 
 
 def _inverse_gram(rows: sp.csr_array, l2: float) -> np.ndarray:

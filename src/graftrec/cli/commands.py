@@ -44,11 +44,7 @@ def fit(
     users: Annotated[Path | None, _table("A table of user features.")] = None,
     items: Annotated[Path | None, _table("A table of item features.")] = None,
     model: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="Default: graphtransfer with a feature table, else lightgcn.",
-        ),
+        str | None, Option(metavar="NAME", help="One of 'graftrec models'. Default: auto.")
     ] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="An option of the model.")

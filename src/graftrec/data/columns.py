@@ -14,22 +14,26 @@ from graftrec.data.values import (
 )
 from graftrec.messages import GraftrecError, examples, quote
 
+EVENT_ROLES = ("user", "item", "rating", "time", "quantity", "event", "weight")
+
 _TWO_DAYS = 2 * 86_400  # A date and its Unix time differ by the hour and the time zone.
 _HIGHEST_UNNAMED_RATING = 10
 
 
 def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
-    """Fill in the user, item, rating and time columns.
+    """Fill in the column that plays each role.
 
     Without `insist`, the names in `rules` are those of an earlier file, which this one may lack.
     """
     found: dict[str, str | None] = {}
-    for role in ("user", "item", "rating", "time"):
+    for role in EVENT_ROLES:
         wanted = getattr(rules, f"{role}_col")
-        if role in ("rating", "time") and wanted is not None and wanted.lower() == "none":
+        if role in ("rating", "time", "quantity") and (wanted or "").lower() == "none":
             found[role] = "none"
         elif wanted is not None and (insist or _as_before(table, wanted)):
             found[role] = require(table, wanted, f"--{role}-col")
+        elif role == "weight" or (role == "event" and not rules.weights):
+            found[role] = None  # These count only when asked for.
         else:
             found[role] = _recognise(table, role, rules, taken=set(found.values()))
     if not table.has_header:
@@ -46,10 +50,15 @@ def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
     return rules.model_copy(update={f"{role}_col": name for role, name in found.items()})
 
 
+def id_column(table: Table, role: str, rules: Rules) -> str | None:
+    """The column of user or item ids: named as in the events, or as usual."""
+    in_events = _as_before(table, getattr(rules, f"{role}_col"))
+    return in_events or _recognise(table, role, rules, taken=set())
+
+
 def key_column(table: Table, role: str, rules: Rules) -> str:
     """The ids of a user or item table: named as in the events, or as usual, or first."""
-    in_events = _as_before(table, getattr(rules, f"{role}_col"))
-    usual = in_events or _recognise(table, role, rules, taken=set())
+    usual = id_column(table, role, rules)
     key = usual or named(table, "id") or table.names[0]
     # With numbers for ids, swapped tables would otherwise join without a fault.
     other = "item" if role == "user" else "user"

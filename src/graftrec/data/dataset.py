@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graftrec.data.events import Events
+from graftrec.data.events import Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.ids import Vocabulary
 from graftrec.data.rules import Rules
@@ -34,8 +34,17 @@ class Dataset:
         return self.events.seen(self.shape)
 
     @cached_property
+    def likes(self) -> Likes:
+        return self.events.likes(self.shape, self.rules)
+
+    @cached_property
     def liked(self) -> sp.csr_array:
-        return self.events.liked(self.shape, self.rules.min_rating)
+        """A 1 for each liked pair."""
+        return self.likes.strength.sign()
+
+    @cached_property
+    def disliked(self) -> sp.csr_array:
+        return self.seen > self.liked
 
     @cached_property
     def popularity(self) -> np.ndarray:

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graftrec.data.columns import event_columns
+from graftrec.data.columns import EVENT_ROLES, event_columns
 from graftrec.data.events import Events
 from graftrec.data.ids import Vocabulary, read_ids
 from graftrec.data.rules import Rules
 from graftrec.data.tables import Column, Source, Table, read_table
 from graftrec.data.values import date_order, parse_numbers, parse_times, says_nothing
+from graftrec.data.weighing import check_event_types, read_quantities, read_weights
 from graftrec.messages import GraftrecError, count, note, quote
 
 LIKED_SHARE_OF_SCALE = 0.6
@@ -24,6 +25,8 @@ class EventLog:
     items: Column
     rating: np.ndarray
     time: np.ndarray
+    weight: np.ndarray
+    quantity: np.ndarray
     rules: Rules
     """The rules that were given, completed with what this table showed."""
     unused_columns: list[str]
@@ -33,13 +36,15 @@ class EventLog:
     def numbered(self, users: Vocabulary, items: Vocabulary) -> Events:
         """The events whose user and item are both in the vocabularies."""
         user, item = users.find_rows(self.users), items.find_rows(self.items)
-        known = (user >= 0) & (item >= 0)
-        return Events.sorted(user[known], item[known], self.rating[known], self.time[known])
+        events = Events(user, item, self.rating, self.time, self.weight, self.quantity)
+        return events[(user >= 0) & (item >= 0)].sorted()
 
 
 def read_training_events(source: Source, rules: Rules) -> EventLog:
     table = read_table(source, "events")
-    return _parse(table, event_columns(table, rules))
+    rules = event_columns(table, rules)
+    check_event_types(table, rules)
+    return _parse(table, rules)
 
 
 def read_later_events(
@@ -68,13 +73,17 @@ def _parse(
         table = table.keep(has_id)
     rating, rules = _read_ratings(table, rules)
     time, rules = _read_times(table, rules)
-    used = {rules.user_col, rules.item_col, rules.rating_col, rules.time_col}
+    quantity = read_quantities(table, rules)
+    weight, rules = read_weights(table, rules, quantity)
+    used = {getattr(rules, f"{role}_col") for role in EVENT_ROLES}
     return EventLog(
         name=table.name,
         users=read_ids(table.column(str(rules.user_col)), users),
         items=read_ids(table.column(str(rules.item_col)), items),
         rating=rating,
         time=time,
+        weight=weight,
+        quantity=quantity,
         rules=rules,
         unused_columns=[name for name in table.names if name not in used],
         left_out=left_out,

@@ -1,26 +1,37 @@
 """Events as arrays, and the matrices that models learn from."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
+
+from graftrec.data.rules import Rules
+
+
+class Likes(NamedTuple):
+    """Two users x items matrices, each with an entry for every liked pair."""
+
+    strength: sp.csr_array
+    """log2(1 + the pair's total weight): 1 for one plain event, 2 for three."""
+    latest: sp.csr_array
+    """When it last occurred, or NaN."""
 
 
 @dataclass(frozen=True)
 class Events:
-    """One entry per event, sorted by user, item and time. A missing rating or time is NaN."""
+    """One entry per event, sorted by user, item and time. A missing value is NaN."""
 
     user: np.ndarray
     item: np.ndarray
     rating: np.ndarray
     time: np.ndarray
+    weight: np.ndarray
+    quantity: np.ndarray
 
-    @classmethod
-    def sorted(
-        cls, user: np.ndarray, item: np.ndarray, rating: np.ndarray, time: np.ndarray
-    ) -> "Events":
-        order = np.lexsort((time, user.astype(np.int64) << 32 | item))
-        return cls(user.astype(np.int32), item.astype(np.int32), rating, time)[order]
+    def sorted(self) -> "Events":
+        return self[np.lexsort((self.time, self.user.astype(np.int64) << 32 | self.item))]
 
     def __len__(self) -> int:
         return len(self.user)
@@ -29,9 +40,17 @@ class Events:
         return Events(*(column[which] for column in self._columns()))
 
     def __add__(self, later: "Events") -> "Events":
-        return Events.sorted(
-            *map(np.concatenate, zip(self._columns(), later._columns(), strict=True))
-        )
+        columns = zip(self._columns(), later._columns(), strict=True)
+        return Events(*map(np.concatenate, columns)).sorted()
+
+    def __sub__(self, known: "Events") -> "Events":
+        """Those that `known` lacks. Of three equal rows here and two there, one is left."""
+        here, there = self._tallied(), known[np.isin(known.user, self.user)]._tallied()
+        return self[here.merge(there, "left", indicator=True)["_merge"].eq("left_only").to_numpy()]
+
+    def _tallied(self) -> pd.DataFrame:
+        frame = pd.DataFrame(dict(enumerate(self._columns())))
+        return frame.assign(nth=frame.groupby(list(frame), dropna=False).cumcount())
 
     def _columns(self) -> list[np.ndarray]:
         return [getattr(self, field.name) for field in fields(self)]
@@ -49,31 +68,44 @@ class Events:
         part = self[
             np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
         ]
-        positions = np.repeat(np.arange(len(users), dtype=np.int32), counts)
-        return Events(positions, part.item, part.rating, part.time)
+        return replace(part, user=np.repeat(np.arange(len(users), dtype=np.int32), counts))
 
     def pair_numbers(self) -> np.ndarray:
         """Number the distinct (user, item) pairs from 0; repeats share a number."""
-        return np.cumsum(self._starts_pair()) - 1
+        return np.cumsum(self.starts_pair()) - 1
+
+    def starts_pair(self) -> np.ndarray:
+        """Which events are the first of their user and item."""
+        return (np.diff(self.user, prepend=-1) != 0) | (np.diff(self.item, prepend=-1) != 0)
 
     def seen(self, shape: tuple[int, int]) -> sp.csr_array:
         """A users x items matrix with a 1 for each pair that occurs."""
-        return self._matrix(self._starts_pair(), shape)
+        firsts = np.flatnonzero(self.starts_pair())
+        return self._matrix(firsts, np.ones(len(firsts), np.float32), shape)
 
-    def liked(self, shape: tuple[int, int], min_rating: float | None) -> sp.csr_array:
-        """As `seen`, less the pairs whose latest rating is below `min_rating`."""
-        keep = self._starts_pair()
-        if min_rating is not None:
+    def likes(self, shape: tuple[int, int], rules: Rules) -> Likes:
+        """The pairs that were not last rated low, returned in full, or of no weight."""
+        starts = self.starts_pair()
+        firsts, pairs = np.flatnonzero(starts), np.cumsum(starts) - 1
+        weight = np.bincount(pairs, self._weights(starts))
+        liked = (weight > 0) & (np.bincount(pairs, np.nan_to_num(self.quantity, nan=1)) > 0)
+        if rules.min_rating is not None:
             rated = np.flatnonzero(~np.isnan(self.rating))
-            pairs = self.pair_numbers()[rated]
-            is_latest = np.diff(pairs, append=-1) != 0
-            low = pairs[is_latest & (self.rating[rated] < np.float32(min_rating))]
-            keep[np.flatnonzero(keep)[low]] = False
-        return self._matrix(keep, shape)
+            last = rated[np.diff(pairs[rated], append=-1) != 0]
+            liked[pairs[last[self.rating[last] < np.float32(rules.min_rating)]]] = False
+        strength = np.log2(1 + weight[liked]) if rules.use_strength else np.ones(liked.sum())
+        latest = np.fmax.reduceat(self.time, firsts)[liked]
+        return Likes(
+            self._matrix(firsts[liked], strength.astype(np.float32), shape),
+            self._matrix(firsts[liked], latest, shape),
+        )
 
-    def _starts_pair(self) -> np.ndarray:
-        return (np.diff(self.user, prepend=-1) != 0) | (np.diff(self.item, prepend=-1) != 0)
+    def _weights(self, starts_pair: np.ndarray) -> np.ndarray:
+        """Events with no weight of their own count 1 an occasion: two lines of a bill are one."""
+        bought = ~(self.quantity <= 0)
+        same_occasion = ~starts_pair & (np.diff(self.time, prepend=np.nan) == 0)
+        is_occasion = bought & ~(same_occasion & np.roll(bought, 1))
+        return np.where(np.isnan(self.weight), is_occasion, self.weight)
 
-    def _matrix(self, keep: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-        ones = np.ones(np.count_nonzero(keep), np.float32)
-        return sp.csr_array((ones, (self.user[keep], self.item[keep])), shape=shape)
+    def _matrix(self, rows: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+        return sp.csr_array((values, (self.user[rows], self.item[rows])), shape=shape)

@@ -8,10 +8,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from graftrec.data.columns import key_column, named, title_column
-from graftrec.data.dataset import Dataset
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.ids import Vocabulary, read_ids
 from graftrec.data.kinds import guess_kind
+from graftrec.data.matrices import scaled, with_rows
 from graftrec.data.names import is_made_up, plain
 from graftrec.data.rules import Rules
 from graftrec.data.tables import Column, Source, Table, read_table
@@ -102,16 +102,13 @@ class FeatureTable:
         first = titles[titles != ""].groupby(level=0).first()
         return pd.Index(first.reindex(np.arange(len(vocabulary)), fill_value=""), dtype="str")
 
-    def add_new_items(self, data: Dataset) -> Dataset:
-        """`data` with those of this table's ids that its catalogue lacks."""
-        items = data.items.extended(self.key.values)
-        new = items.subset(np.arange(len(data.items), len(items)))
-        features, titles = data.item_features, data.titles
-        if features is not None:
-            features += self.encode(features.encoders, new)
-        if titles is not None:
-            titles = titles.append(self.titles(new, self.rules.title_col))
-        return replace(data, items=items, item_features=features, titles=titles)
+    def describe(self, features: Features, vocabulary: Vocabulary, rows: np.ndarray) -> Features:
+        """`features` with these rows read from this table. A column that it lacks is kept."""
+        has = [named(self.table, encoder.name) is not None for encoder in features.encoders]
+        given = np.repeat(has, [len(encoder.tokens) for encoder in features.encoders])
+        read = self.encode(features.encoders, vocabulary.subset(rows)).matrix
+        fresh = scaled(read, columns=given) + scaled(features.matrix[rows], columns=~given)
+        return replace(features, matrix=with_rows(features.matrix, rows, fresh))
 
     def title_column(self) -> str | None:
         return title_column(self.table, self.key.name, self.rules)

@@ -8,10 +8,18 @@ import scipy.sparse as sp
 from pydantic import BaseModel
 
 from graftrec.data.kinds import LIST_PADDING, LIST_SEPARATORS, list_separator
-from graftrec.data.matrices import unit_rows
+from graftrec.data.matrices import scaled, unit_rows
 from graftrec.data.rules import FeatureKind
 from graftrec.data.tables import Column
-from graftrec.data.values import DateOrder, date_order, parse_numbers, parse_times, says_nothing
+from graftrec.data.values import (
+    DateOrder,
+    as_day,
+    date_order,
+    parse_numbers,
+    parse_times,
+    says_nothing,
+)
+from graftrec.messages import quote
 
 BLANK = ""
 BINS = 10
@@ -75,6 +83,18 @@ class ColumnEncoder(BaseModel, frozen=True):
         block += sp.csr_array((np.ones(len(rows)), (rows, np.zeros_like(rows))), block.shape)
         return unit_rows(block * np.array(self.weights))
 
+    def label(self, place: int) -> str:
+        """A token as a person would put it: `genre "comedy"`, `price from 5 up to 10`."""
+        token = self.tokens[place]
+        if self.kind == "text":
+            return f"the word {quote(token)}"
+        if self.kind not in ("number", "date") or not token.startswith("bin "):
+            return f"{self.name} {quote(token)}"
+        show = as_day if self.kind == "date" else "{:g}".format
+        at = int(token.removeprefix("bin "))
+        start = f" from {show(self.edges[at - 1])}" if at else ""
+        return self.name + start + (f" up to {show(self.edges[at])}" if self.edges[at:] else "")
+
     def _measure(self, values: pd.Series) -> np.ndarray:
         return (
             parse_times(values, self.date_order) if self.kind == "date" else parse_numbers(values)
@@ -110,11 +130,31 @@ class Features:
     def __add__(self, more: "Features") -> "Features":
         return replace(self, matrix=sp.vstack([self.matrix, more.matrix], format="csr"))
 
+    def padded(self, size: int) -> "Features":
+        """With blank rows, up to `size`."""
+        blank = sp.csr_array(~self.is_value[None], dtype=np.float32)
+        return self + replace(self, matrix=blank[np.zeros(size - self.matrix.shape[0], int)])
+
+    @property
+    def is_value(self) -> np.ndarray:
+        """For each column of the matrix, whether its token is other than the blank one."""
+        return np.concatenate([np.arange(len(encoder.tokens)) > 0 for encoder in self.encoders])
+
     @property
     def described(self) -> np.ndarray:
-        """Which rows have a known token other than the blank one."""
-        is_value = [token != BLANK for encoder in self.encoders for token in encoder.tokens]
-        return self.matrix @ np.array(is_value, np.float32) > 0
+        """Which rows have a known value."""
+        return self.matrix @ self.is_value > 0
+
+    def described_rows(self) -> sp.csr_array:
+        """The matrix, with the other rows left empty."""
+        matrix = scaled(self.matrix, self.described)
+        matrix.eliminate_zeros()
+        return matrix
+
+    def label(self, column: int) -> str:
+        starts = np.flatnonzero(~self.is_value)
+        at = np.searchsorted(starts, column, "right") - 1
+        return self.encoders[at].label(column - starts[at])
 
 
 def _bin_edges(measures: np.ndarray) -> tuple[float, ...]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from graftrec.data.tables import Column, Table
 from graftrec.data.values import parse_numbers
-from graftrec.messages import note, quote
+from graftrec.messages import count, examples, note, quote
 
 UNKNOWN = -1
 
@@ -69,6 +69,14 @@ def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
     example = filled.iloc[0]
     note(f"{column.table}: ids like {quote(example)} are read as {quote(example[:-2])}.")
     return replace(column, values=values.str.removesuffix(".0"))
+
+
+def note_unknown(ids: pd.Series, known: Vocabulary, noun: str, source: str, fate: str) -> None:
+    if (unknown := ids[known.find(ids) == UNKNOWN].unique()).size:
+        note(
+            f"{source}: {count(len(unknown), noun)} that the model does not know "
+            f"({examples(list(unknown[:4]))}) {fate}."
+        )
 
 
 def ids_as_text(ids: Iterable[object]) -> pd.Series:

@@ -1,4 +1,4 @@
-"""Row and column scalings of sparse matrices."""
+"""Scalings and other small operations on sparse matrices."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,6 +22,11 @@ def scaled(
     return result
 
 
+def normalised(matrix: sp.csr_array) -> sp.csr_array:
+    """Each entry over the root of its row's sum times its column's."""
+    return scaled(matrix, inverse(matrix.sum(axis=1), 0.5), inverse(matrix.sum(axis=0), 0.5))
+
+
 def mean_rows(matrix: sp.csr_array) -> sp.csr_array:
     """Rows that sum to 1, so that a product with them is a weighted mean."""
     return scaled(matrix, inverse(matrix.sum(axis=1)))
@@ -29,3 +34,20 @@ def mean_rows(matrix: sp.csr_array) -> sp.csr_array:
 
 def unit_rows(matrix: sp.csr_array) -> sp.csr_array:
     return scaled(matrix, inverse(matrix.power(2).sum(axis=1), 0.5))
+
+
+def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
+    """The same entries, holding other values."""
+    arrays = values.astype(np.float32), matrix.indices, matrix.indptr
+    return sp.csr_array(arrays, matrix.shape, copy=True)
+
+
+def with_rows(matrix: sp.csr_array, rows: np.ndarray, fresh: sp.csr_array) -> sp.csr_array:
+    order = np.arange(matrix.shape[0])
+    order[rows] = matrix.shape[0] + np.arange(len(rows))
+    return sp.vstack([matrix, fresh], format="csr")[order]
+
+
+def entry_rows(matrix: sp.csr_array) -> np.ndarray:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

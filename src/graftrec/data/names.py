@@ -24,6 +24,10 @@ USUAL_NAMES = {
         for word in ("time", "timestamp", "date", "datetime")
     )
     | {"ts", "createdat", "unixtime", "unixreviewtime"},
+    "quantity": frozenset({"quantity", "qty"}),
+    "event": frozenset(
+        {"event", "eventtype", "eventname", "action", "actiontype", "behavior", "type"}
+    ),
     "title": frozenset(
         prefix + word
         for prefix in ("", "item", "product", "movie", "book")
@@ -33,7 +37,8 @@ USUAL_NAMES = {
 
 
 def is_usual(name: object) -> bool:
-    return any(plain(name) in names for names in USUAL_NAMES.values())
+    # Not the words for an event's type: "Action" is as often a value.
+    return any(plain(name) in names for role, names in USUAL_NAMES.items() if role != "event")
 
 
 def is_made_up(name: str) -> bool:

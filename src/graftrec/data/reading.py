@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from graftrec.data.columns import named
+from graftrec.data.columns import EVENT_ROLES, named
 from graftrec.data.dataset import Dataset
 from graftrec.data.event_log import EventLog, read_training_events
 from graftrec.data.feature_table import FeatureTable
@@ -15,8 +15,15 @@ from graftrec.messages import GraftrecError, quote
 
 
 def read_dataset(
-    events: Source, users: Source | None, items: Source | None, rules: Rules
+    events: Source,
+    users: Source | None,
+    items: Source | None,
+    rules: Rules,
+    earlier: Rules | None = None,
 ) -> tuple[Dataset, Summary]:
+    """`earlier` are the rules of another model, which hold where `rules` says nothing."""
+    if earlier is not None:
+        rules = earlier.model_copy(update=rules.model_dump(exclude_defaults=True))
     log = read_training_events(events, rules)
     if rules.min_rating is not None and np.isnan(log.rating).all():
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
@@ -39,11 +46,20 @@ def read_dataset(
     numbered = log.numbered(user_ids, item_ids)
     data = Dataset(user_ids, item_ids, numbered, rules, user_features, item_features, titles)
     if data.liked.nnz == 0:
-        raise GraftrecError(
-            f"every rating in {log.name} is below {rules.min_rating:g}, so nothing is liked.\n"
+        raise _nothing_liked(log)
+    return data, _summarise(log, data, [about for about in (about_users, about_items) if about])
+
+
+def _nothing_liked(log: EventLog) -> GraftrecError:
+    if log.rules.min_rating is not None and not (log.rating >= log.rules.min_rating).any():
+        return GraftrecError(
+            f"every rating in {log.name} is below {log.rules.min_rating:g}, so nothing is liked.\n"
             "  Lower --min-rating, or ignore ratings with --rating-col none."
         )
-    return data, _summarise(log, data, [about for about in (about_users, about_items) if about])
+    return GraftrecError(
+        f"nothing in {log.name} is liked: each item was returned, rated low or given no weight.\n"
+        "  Check --weight, or ignore quantities with --quantity-col none."
+    )
 
 
 def _check_named_features(rules: Rules, tables: list[FeatureTable]) -> None:
@@ -76,9 +92,7 @@ def _join(
 
 
 def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summary:
-    roles = {
-        role: getattr(data.rules, f"{role}_col") for role in ("user", "item", "rating", "time")
-    }
+    roles = {role: getattr(data.rules, f"{role}_col") for role in EVENT_ROLES}
     best = np.argsort(-data.popularity, kind="stable")[: min(3, len(data.active_items))]
     titles = data.items.ids if data.titles is None else data.titles
     timed = not np.isnan(log.time).all()
@@ -93,6 +107,7 @@ def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summ
         repeats=len(data.events) - data.seen.nnz,
         min_rating=data.rules.min_rating,
         disliked=data.seen.nnz - data.liked.nnz,
+        returns=int((log.quantity < 0).sum()),
         time_span=(np.nanmin(log.time), np.nanmax(log.time)) if timed else None,
         tables=tables,
         most_popular=[titles[item] or data.items.ids[item] for item in best],

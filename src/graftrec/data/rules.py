@@ -1,6 +1,8 @@
 """How to read the data: settled by `fit`, saved in the model, applied to every later file."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat
 
 from graftrec.data.values import DateOrder
 from graftrec.options import Options
@@ -17,6 +19,18 @@ class Rules(Options):
     """The column of event times, or "none"."""
     rating_col: str | None = None
     """The column of ratings, or "none"."""
+    quantity_col: str | None = None
+    """The column of quantities, or "none". A negative quantity is a return."""
+    event_col: str | None = None
+    """The column of event types, which `weights` refers to."""
+    weights: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = {}  # noqa: RUF012
+    """What each type of event counts for, as in view=1 and purchase=5."""
+    weight_col: str | None = None
+    """A column of amounts, such as minutes watched, to weigh events by."""
+    weight_unit: PositiveFloat | None = None
+    """The amount that counts as one event. Default: the median."""
+    use_strength: bool = True
+    """Whether weights and repeats strengthen an item in a history."""
     title_col: str | None = None
     """The column of the item table that people know an item by."""
     min_rating: float | None = None

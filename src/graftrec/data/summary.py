@@ -1,10 +1,8 @@
 """What was understood of the data, so that a wrong column or join is seen at once."""
 
-from datetime import UTC, datetime, timedelta
-
 from pydantic import BaseModel
 
-from graftrec.data.values import EARLIEST_EPOCH_SECONDS
+from graftrec.data.values import as_day
 from graftrec.messages import count, examples, printable, quote
 
 
@@ -48,6 +46,7 @@ class Summary(BaseModel, frozen=True):
     repeats: int
     min_rating: float | None
     disliked: int
+    returns: int = 0
     time_span: tuple[float, float] | None
     tables: list[TableSummary]
     most_popular: list[str]
@@ -62,21 +61,22 @@ class Summary(BaseModel, frozen=True):
             lines.append(f"  not used: {examples(self.unused_columns, 20)}")
         lines += [f"  left out: {count(n, 'row')} with {why}" for why, n in self.left_out.items()]
         if self.repeats:
-            lines.append(f"  {count(self.repeats, 'repeat')} of a user and item, counted once")
-        if self.min_rating is not None:
+            lines.append(f"  {count(self.repeats, 'repeat')} of a user and item")
+        if self.returns:
+            lines.append(f"  {count(self.returns, 'return')}, netted against purchases")
+        if self.columns.keys() & {"quantity", "event", "weight"}:
+            low = "" if self.min_rating is None else f"rated below {self.min_rating:g}, "
+            if self.disliked:
+                pairs = count(self.disliked, "pair")
+                lines.append(f"  {pairs} {low}returned in full or of no weight: seen, not liked")
+        elif self.min_rating is not None:
             low = count(self.disliked, "rating")
             lines.append(f"  {low} below {self.min_rating:g}: seen, not liked")
         elif "rating" in self.columns:
             lines.append("  all ratings are the same, so they are ignored")
         if self.time_span is not None:
-            lines.append("  from {} to {}".format(*map(_day, self.time_span)))
+            lines.append("  from {} to {}".format(*map(as_day, self.time_span)))
         for table in self.tables:
             lines += table.lines(self.users if table.role == "user" else self.items)
         lines.append(f"most popular: {examples(self.most_popular, len(self.most_popular))}")
         return "\n".join(map(printable, lines))
-
-
-def _day(seconds: float) -> str:
-    if abs(seconds) < EARLIEST_EPOCH_SECONDS:
-        return f"{seconds:g}"
-    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%d}"

@@ -111,7 +111,9 @@ class Table:
         )
 
 
-def read_table(source: Source, role: str, known_ids: Container[str] = ()) -> Table:
+def read_table(
+    source: Source, role: str, known_ids: Container[str] = (), *, may_be_empty: bool = False
+) -> Table:
     """Read `source`. A frame has no name of its own, so messages call it by its `role`.
 
     A first row that starts with one of `known_ids` is data, not a header.
@@ -120,7 +122,7 @@ def read_table(source: Source, role: str, known_ids: Container[str] = ()) -> Tab
         table = _read_file(Path(source).expanduser(), known_ids)
     else:
         table = _from_frame(f"the {role} frame", source)
-    if len(table) == 0:
+    if len(table) == 0 and not may_be_empty:
         raise GraftrecError(f"{table.name} is empty: it has no rows of data.")
     return table
 

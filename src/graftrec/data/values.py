@@ -1,6 +1,7 @@
 """Numbers and times, as people write them."""
 
 import warnings
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 import numpy as np
@@ -88,6 +89,12 @@ def parse_times(values: pd.Series, order: DateOrder | None) -> np.ndarray:
     written = np.isnan(numbers) & values.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").to_numpy()
     numbers[written] = _parse_dates(values[written], order)
     return np.where((numbers > _YEAR_1) & (numbers < _YEAR_10000), numbers, np.nan)
+
+
+def as_day(seconds: float) -> str:
+    if abs(seconds) < EARLIEST_EPOCH_SECONDS:
+        return f"{seconds:g}"
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%d}"
 
 
 def _parse_dates(text: pd.Series, order: DateOrder | None) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from graftrec.data.event_log import read_later_events
 from graftrec.data.ids import Vocabulary
+from graftrec.data.item_lists import ItemSource
 from graftrec.data.tables import Source
 from graftrec.evaluation.metrics import measure
 from graftrec.messages import GraftrecError, count, note
@@ -14,12 +15,18 @@ from graftrec.model.request import Request
 
 
 def evaluate(
-    model: Recommender, test: Source, k: int | Iterable[int] = (10, 20)
+    model: Recommender,
+    test: Source,
+    k: int | Iterable[int] = (10, 20),
+    *,
+    only: ItemSource | None = None,
+    repeats: bool | None = None,
 ) -> dict[str, float]:
     """Precision, recall, F1, MRR, NDCG, hit rate and catalogue coverage at each `k`.
 
-    The lists are those of `model.recommend`, and every user with a liked test event counts.
-    Unknown users get the most popular items, and unknown items count as missed.
+    The lists are those that `model.recommend` gives with `only` and `repeats`, and every user with
+    a liked test event counts. Unknown users get the most popular items, and unknown items count
+    as missed.
     """
     ks = sorted(set(k) if isinstance(k, Iterable) else {k})
     if not ks or ks[0] < 1:
@@ -32,8 +39,14 @@ def evaluate(
             f"the model knows none of the items in {log.name}. Write their ids as in training."
         )
     shape = len(users), len(items)
-    liked = log.numbered(users, items).liked(shape, data.rules.min_rating)
-    relevant = liked > data.events.of_users(data.users.find(users.ids)).seen(shape)
+    repeats = model.card.repeats if repeats is None else repeats
+    later, known = log.numbered(users, items), data.events.of_users(data.users.find(users.ids))
+    liked = later.likes(shape, data.rules).strength.sign()
+    if repeats:
+        # With no times, a row that equals a training row may well be a later purchase.
+        relevant = (later - known[~np.isnan(known.time)]).likes(shape, data.rules).strength.sign()
+    else:
+        relevant = liked > known.seen(shape)
     if relevant.nnz == 0:
         raise GraftrecError(
             f"{log.name} has no liked event that is new to the model.\n"
@@ -45,5 +58,6 @@ def evaluate(
         note(f"{log.name}: {count(int(missed), 'event')} with an unknown item, counted as missed.")
 
     judged = np.flatnonzero(np.diff(relevant.indptr))
-    picks, _ = model.rank(Request.build(data, users.ids[judged].to_series()), ks[-1])
+    request = Request.build(data, users.ids[judged].to_series(), repeats=repeats)
+    picks = model.combiner.rank(request.query, model.eligible(request, only, None), ks[-1])
     return measure(picks.items, relevant[judged], ks, len(data.items))

@@ -1,1 +1,1 @@
-"""The fitted recommender: recommend, save and load. It needs no PyTorch."""
+"""The fitted recommender: recommend, explain, update, save and load. It needs no PyTorch."""

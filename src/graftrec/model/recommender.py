@@ -1,43 +1,39 @@
 """A fitted model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from numbers import Integral
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.event_log import read_later_events
-from graftrec.data.feature_table import FeatureTable
-from graftrec.data.ids import ids_as_text
+from graftrec.data.ids import UNKNOWN, Vocabulary, ids_as_text
+from graftrec.data.item_lists import ItemList, ItemSource
 from graftrec.data.tables import Source
 from graftrec.files import PathLike
-from graftrec.messages import GraftrecError, count, note, quote
-from graftrec.model import storage
+from graftrec.messages import GraftrecError, count, examples, note, quote
+from graftrec.model import storage, updating
 from graftrec.model.card import ModelCard
-from graftrec.model.request import Request, listed_ids, requested_ids
-from graftrec.scoring import Query, Scorer
+from graftrec.model.diversity import POOL, Diversifier
+from graftrec.model.reasons import Explainer
+from graftrec.model.request import Request, listed_ids, requested_ids, some_ids
+from graftrec.scoring import Combiner, Eligible, Query
 from graftrec.scoring.topk import NO_ITEM, Picks, rank
 
-BASES = ("history", "attributes", "popularity")
+Ids = Iterable[str | int] | str | int
 
 
-class Ranking(NamedTuple):
-    picks: Picks
-    basis: np.ndarray
-    """For each user, a position in BASES."""
-
-
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class Recommender:
-    """Made by `graftrec.fit` or `graftrec.load`. A score is the weighted sum of the scorers'."""
+    """Made by `graftrec.fit` or `graftrec.load`."""
 
     card: ModelCard
     data: Dataset
-    scorers: list[Scorer]
-    weights: list[float]
+    combiner: Combiner
+    retired: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    """The ids of the items that are never recommended."""
 
     def __repr__(self) -> str:
         users, items = self.data.shape
@@ -45,15 +41,21 @@ class Recommender:
 
     def recommend(
         self,
-        ids: Iterable[str | int] | str | int | None = None,
+        ids: Ids | None = None,
         k: int = 10,
         *,
         for_users: Source | None = None,
         history: Source | None = None,
         users: Source | None = None,
         items: Source | None = None,
+        only: ItemSource | None = None,
+        exclude: ItemSource | None = None,
+        repeats: bool | None = None,
+        why: bool = False,
+        diversify: bool | float = False,
+        diversify_by: str | None = None,
     ) -> pd.DataFrame:
-        """The `k` best unseen items for each user, as columns user, item, rank, score and basis.
+        """The `k` best items for each user, as columns user, item, rank, score and basis.
 
         Args:
             ids: Whom to recommend for. With neither this nor `for_users`, it is the users of
@@ -62,19 +64,20 @@ class Recommender:
             history: Events that the model has not seen; they add to what it knows.
             users: A table that describes new users.
             items: A table that describes new items, which can then be recommended.
+            only: The items to choose from: a list of ids, or a table with an item column and,
+                to set them per user, a user column.
+            exclude: The items to leave out, given in the same way.
+            repeats: Whether items that a user already likes may be listed. Default: as fitted.
+            why: Add a column with the reason for each pick.
+            diversify: Match each user's mix of categories: True, or a weight from 0 to 1.
+            diversify_by: The item table's column of categories, where the guess is wrong.
         """
         model = self if items is None else self.with_items(items)
-        data = model.data
-        log = table = None
+        data, k = model.data, _list_length(k)
+        log = None
         if history is not None:
             log = read_later_events(history, "history", data.rules, data.users, data.items)
-        if isinstance(users, list | tuple):
-            raise GraftrecError("users= takes a table that describes new users. Ids go first.")
-        if users is not None:
-            table = FeatureTable.read(users, "user", data.rules, data.users)
-            if not any(scorer.reads_attributes for scorer in self.scorers):
-                note(f"this {self.card.name} model has no user features: {table.name} is not used.")
-
+        table = None if users is None else updating.user_table(model._contents, users)
         asked = [] if ids is None else [requested_ids(data, ids)]
         if for_users is not None:
             asked.append(listed_ids(data, for_users))
@@ -82,19 +85,78 @@ class Recommender:
             asked = [log.users.values]
         elif not asked:
             asked = [data.users.ids.to_series(), *([table.key.values] if table else [])]
-        request = Request.build(data, pd.concat(asked), log, table)
+        repeats = self.card.repeats if repeats is None else repeats
+        request = Request.build(data, pd.concat(asked), log, table, repeats)
 
-        picks, basis = model.rank(request, k)
-        user, place = np.nonzero(picks.items != NO_ITEM)
-        return pd.DataFrame(
-            {
-                "user": request.users.as_given(user),
-                "item": data.items.as_given(picks.items[user, place]),
-                "rank": place + 1,
-                "score": picks.scores[user, place],
-                "basis": pd.Index(BASES)[basis[user]],
-            }
-        )
+        query, eligible = request.query, model.eligible(request, only, exclude)
+        if diversify or diversify_by:
+            diversifier = Diversifier.of(data, diversify or True, diversify_by)
+            picks = diversifier.choose(
+                query.history, model.combiner.rank(query, eligible, POOL * k), k
+            )
+        else:
+            picks = model.combiner.rank(query, eligible, k)
+        frame = model._table("user", request.users, picks)
+        filled = picks.items != NO_ITEM
+        basis = np.select(model.combiner.knows(query), ["history", "attributes"], "popularity")
+        frame["basis"] = pd.Index(basis, dtype="str")[np.nonzero(filled)[0]]
+        if why:
+            reasons = Explainer(data, model.combiner).reasons(query, picks.items)
+            frame["why"] = pd.Index(reasons[filled], dtype="str")
+        return frame
+
+    def similar(self, ids: Ids, k: int = 10) -> pd.DataFrame:
+        """The `k` items most like each of these, as columns similar_to, item, rank and score."""
+        items = self.data.items
+        asked = Vocabulary(pd.Index(some_ids(ids, "an item").unique(), dtype="str"), items.integer)
+        numbers = items.find(asked.ids)
+        if (unknown := asked.ids[numbers == UNKNOWN]).size:
+            raise GraftrecError(
+                f"the model does not know the item {examples(list(unknown[:4]))}. "
+                f"Its ids are like {examples(list(items.ids[:3]))}."
+            )
+        selves = Query.of_single_items(numbers, len(items)).history
+        others = Eligible(selves, ~items.ids.isin(self.retired))
+
+        def score(block: slice) -> np.ndarray:
+            scores = self.combiner.similarities(numbers[block], len(items))
+            return others[block].strike(np.where(scores > 0, scores, -np.inf))
+
+        picks = rank(score, selves.shape, _list_length(k))
+        if (alone := asked.ids[picks.items[:, 0] == NO_ITEM]).size:
+            note(f"this {self.card.name} model knows of nothing like {examples(list(alone[:4]))}.")
+        return self._table("similar_to", asked, picks)
+
+    def update(
+        self,
+        events: Source | None = None,
+        users: Source | None = None,
+        items: Source | None = None,
+        *,
+        retire: ItemSource | None = None,
+        restore: ItemSource | None = None,
+    ) -> "Recommender":
+        """Take in later data without training again. This model is changed, and returned.
+
+        Args:
+            events: Added to histories, popularity and trends, unless the model has them already.
+            users: A table that describes new users, or known ones anew.
+            items: The same for items.
+            retire: Items never to recommend again.
+            restore: Retired items to bring back.
+        """
+        model = self._contents
+        model = model if items is None else updating.with_items(model, items, new_only=False)
+        model = model if users is None else updating.with_users(model, users)
+        model = model if events is None else updating.with_events(model, events)
+        model = model if restore is None else updating.with_restored(model, restore)
+        model = model if retire is None else updating.with_retired(model, retire)
+        self.card, self.data, self.combiner, self.retired = model
+        return self
+
+    def with_items(self, items: Source) -> "Recommender":
+        """A copy that can also recommend the new items of this table. Known ones are unchanged."""
+        return Recommender(*updating.with_items(self._contents, items, new_only=True))
 
     def titles(self, items: Iterable[str | int]) -> list[str]:
         """The title of each item, or the empty string where it has none."""
@@ -102,53 +164,42 @@ class Recommender:
         titles = self.data.titles
         return ["" if titles is None or number < 0 else titles[number] for number in numbers]
 
-    def with_items(self, items: Source) -> "Recommender":
-        """A copy that can also recommend the new items of this table. Known ones are unchanged."""
-        table = FeatureTable.read(items, "item", self.data.rules, self.data.items)
-        data = table.add_new_items(self.data)
-        known, features = len(self.data.items), data.item_features
-        new = np.arange(known, len(data.items))
-        if len(new) and not any(scorer.reads_item_features for scorer in self.scorers):
-            note(
-                f"this {self.card.name} model has no item features, so it cannot tell who will "
-                f"like the {count(len(new), 'new item')} in {table.name}."
-            )
-        rows = None if features is None else features.matrix[new]
-        scorers = [scorer.with_new_items(len(new), rows) for scorer in self.scorers]
-        return replace(self, data=data, scorers=scorers)
-
-    def rank(self, request: Request, k: int) -> Ranking:
-        """As `recommend`, in numbers rather than ids."""
-        if not isinstance(k, Integral) or k < 1:
-            raise GraftrecError(f"k must be a whole number of 1 or more, not {quote(k)}.")
-        query = request.query
-        by_history = query.has_history & any(each.reads_history for each in self.scorers)
-        by_attributes = request.described & any(each.reads_attributes for each in self.scorers)
-        basis = np.select([by_history, by_attributes], [0, 1], 2)
-        unknowable = ~(by_history | by_attributes)
-
-        def score(block: slice) -> np.ndarray:
-            scores = self._score(query[block])
-            scores[unknowable[block]] = self.data.popularity
-            return scores
-
-        return Ranking(rank(score, request.seen, int(k)), basis)
-
-    def _score(self, query: Query) -> np.ndarray:
-        total = None
-        for scorer, weight in zip(self.scorers, self.weights, strict=True):
-            scores = scorer.score(query)
-            if weight != 1:
-                scores *= weight
-            total = scores if total is None else np.add(total, scores, out=total)
-        assert total is not None
-        return total
+    def eligible(
+        self, request: Request, only: ItemSource | None, exclude: ItemSource | None
+    ) -> Eligible:
+        """What each user of `request` may be given."""
+        lists = (
+            None if source is None else ItemList.read(source, role, self.data)
+            for source, role in ((only, "only"), (exclude, "exclude"))
+        )
+        return request.limited(self.data, self.retired, *lists).eligible
 
     def save(self, path: PathLike) -> None:
         """Write one file. If that fails, whatever was at `path` is left as it was."""
-        storage.write(path, storage.Contents(self.card, self.data, self.scorers, self.weights))
+        storage.write(path, self._contents)
+
+    @property
+    def _contents(self) -> storage.Contents:
+        return storage.Contents(self.card, self.data, self.combiner, self.retired)
+
+    def _table(self, heading: str, owners: Vocabulary, picks: Picks) -> pd.DataFrame:
+        row, place = np.nonzero(picks.items != NO_ITEM)
+        return pd.DataFrame(
+            {
+                heading: owners.as_given(row),
+                "item": self.data.items.as_given(picks.items[row, place]),
+                "rank": place + 1,
+                "score": picks.scores[row, place],
+            }
+        )
 
 
 def load(path: PathLike) -> Recommender:
     """Open a saved model. The file holds arrays and JSON only, so no code in it can run."""
     return Recommender(*storage.read(path))
+
+
+def _list_length(k: int) -> int:
+    if not isinstance(k, Integral) or k < 1:
+        raise GraftrecError(f"k must be a whole number of 1 or more, not {quote(k)}.")
+    return int(k)

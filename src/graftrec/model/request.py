@@ -1,20 +1,21 @@
-"""From ids and tables to what a scorer is asked."""
+"""From ids and tables to what a model is asked."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from graftrec.data.columns import key_column
 from graftrec.data.dataset import Dataset
 from graftrec.data.event_log import EventLog
 from graftrec.data.feature_table import FeatureTable
-from graftrec.data.ids import UNKNOWN, Vocabulary, ids_as_text, read_ids
+from graftrec.data.ids import UNKNOWN, Vocabulary, ids_as_text, note_unknown, read_ids
+from graftrec.data.item_lists import ItemList
+from graftrec.data.matrices import scaled
 from graftrec.data.tables import Source, read_table
 from graftrec.messages import GraftrecError, count, examples, note
-from graftrec.scoring import Query
+from graftrec.scoring import Eligible, Query
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,7 @@ class Request:
 
     users: Vocabulary
     query: Query
-    seen: sp.csr_array
-    described: np.ndarray
-    """Whether each user has attributes that the model knows."""
+    eligible: Eligible
 
     @classmethod
     def build(
@@ -34,6 +33,7 @@ class Request:
         ids: pd.Series,
         history: EventLog | None = None,
         table: FeatureTable | None = None,
+        repeats: bool = False,
     ) -> "Request":
         """`history` adds to the users' events; a row of `table` replaces their attributes."""
         users = Vocabulary(pd.Index(ids.unique(), dtype="str"), data.users.integer)
@@ -41,11 +41,15 @@ class Request:
         strangers = numbers == UNKNOWN
         events = data.events.of_users(numbers)
         if history is not None:
-            _note_unknown_items(history, data.items)
-            events += history.numbered(users, data.items)
+            fate = "cannot inform the lists"
+            note_unknown(history.items.values, data.items, "item", history.name, fate)
+            later = history.numbered(users, data.items)
+            events += later - events if len(events) else later
             strangers &= ~users.ids.isin(history.users.values)
 
-        attributes, described = None, np.zeros(len(users), bool)
+        shape = len(users), len(data.items)
+        likes, seen = events.likes(shape, data.rules), events.seen(shape)
+        query = Query(numbers, likes.strength, latest=likes.latest)
         if (features := data.user_features) is not None:
             rows = numbers
             if table is not None:
@@ -53,26 +57,57 @@ class Request:
                 rows = np.where(given, len(data.users) + np.arange(len(users)), numbers)
                 features += table.encode(features.encoders, users)
             features = features[np.maximum(rows, 0)]
-            attributes, described = features.matrix, features.described & (rows != UNKNOWN)
-        if (unknown := users.ids[strangers & ~described]).size:
+            features = replace(features, matrix=scaled(features.matrix, rows != UNKNOWN))
+            query = replace(query, attributes=features.described_rows())
+        if (unknown := users.ids[strangers & ~query.is_described]).size:
             note(
                 f"the model knows nothing of {count(len(unknown), 'user')} "
                 f"({examples(list(unknown[:4]))}), who will get the most popular items."
             )
+        return cls(users, query, Eligible(seen > likes.strength.sign() if repeats else seen))
 
-        shape = len(users), len(data.items)
-        query = Query(numbers, events.liked(shape, data.rules.min_rating), attributes)
-        return cls(users, query, events.seen(shape), described)
+    def limited(
+        self, data: Dataset, retired: pd.Index, only: ItemList | None, exclude: ItemList | None
+    ) -> "Request":
+        """With only the items of `only`, and never those of `exclude` or the retired."""
+        if only is None and exclude is None and retired.empty:
+            return self
+        size, barred, granted = len(data.items), self.eligible.barred, None
+        in_stock = np.ones(size, bool)
+        numbers = data.items.find(retired)
+        in_stock[numbers[numbers != UNKNOWN]] = False
+        if exclude is not None:
+            self._note_strangers(data, exclude)
+            in_stock[exclude.shared()] = False
+            barred = barred + exclude.pairs(self.users, size)
+        listed = np.full(size, only is None)
+        if only is not None:
+            self._note_strangers(data, only)
+            listed[only.shared()] = True
+            granted = scaled(only.pairs(self.users, size), columns=in_stock)
+            if (left := self.users.ids[(np.diff(granted.indptr) == 0) & ~listed.any()]).size:
+                note(
+                    f"{only.name} allows no item for {count(len(left), 'user')} "
+                    f"({examples(list(left[:4]))}), who will get no list."
+                )
+        return replace(self, eligible=Eligible(barred, listed & in_stock, granted))
+
+    def _note_strangers(self, data: Dataset, listed: ItemList) -> None:
+        others = listed.users[(listed.users != "") & ~listed.users.isin(self.users.ids)]
+        note_unknown(others, data.users, "user", listed.name, "cannot be matched")
 
 
 def requested_ids(data: Dataset, users: Iterable[object] | object) -> pd.Series:
     """One id, several, or a frame with a user column."""
-    if hasattr(users, "columns"):
-        return listed_ids(data, users)
-    is_many = isinstance(users, Iterable) and not isinstance(users, str)
-    ids = ids_as_text(users if is_many else [users])  # type: ignore[arg-type]
+    return listed_ids(data, users) if hasattr(users, "columns") else some_ids(users, "a user")
+
+
+def some_ids(given: Iterable[object] | object, whose: str) -> pd.Series:
+    """One id or several, as text."""
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    ids = ids_as_text(given if is_many else [given])  # type: ignore[arg-type]
     if (ids == "").any():
-        raise GraftrecError("a user id is blank.")
+        raise GraftrecError(f"{whose} id is blank.")
     return ids
 
 
@@ -80,12 +115,3 @@ def listed_ids(data: Dataset, source: Source) -> pd.Series:
     """The user column of a table."""
     table = read_table(source, "users", known_ids=data.users.ids)
     return read_ids(table.column(key_column(table, "user", data.rules)), data.users).filled
-
-
-def _note_unknown_items(history: EventLog, items: Vocabulary) -> None:
-    ids = history.items.values
-    if (unknown := ids[items.find(ids) == UNKNOWN]).size:
-        note(
-            f"{history.name}: {count(len(unknown), 'item')} that the model does not know "
-            f"({examples(list(unknown[:4]))}) cannot inform the lists."
-        )

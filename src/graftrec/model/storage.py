@@ -1,8 +1,12 @@
 """The model file. docs/model-file.md describes it; a change of layout needs a new version."""
 
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
@@ -13,33 +17,33 @@ from graftrec.files import PathLike, replacing
 from graftrec.messages import GraftrecError
 from graftrec.model.archive import NotAnArchiveError, read_archive, write_archive
 from graftrec.model.card import ModelCard
-from graftrec.scoring import SCORERS, Scorer
+from graftrec.scoring import SCORERS, Blend, Combiner, Sum
+from graftrec.scoring.activity import Activity, Clock
+from graftrec.scoring.ranker import Ranker
+from graftrec.scoring.sheet import Signal
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Contents(NamedTuple):
     card: ModelCard
     data: Dataset
-    scorers: list[Scorer]
-    weights: list[float]
+    combiner: Combiner
+    retired: pd.Index
 
 
 def write(path: PathLike, contents: Contents) -> None:
-    card, data, scorers, weights = contents
+    card, data, combiner, retired = contents
     kinds = {scorer: kind for kind, scorer in SCORERS.items()}
+    combine = _packed(combiner)
+    scorers = zip(combiner.scorers, combine.pop("scorers"), strict=True)
     tree = {
         "format_version": FORMAT_VERSION,
-        "card": card.model_dump(mode="json"),
-        "rules": data.rules.model_dump(mode="json"),
-        "users": _fields(data.users),
-        "items": _fields(data.items),
-        "titles": data.titles,
-        "events": _fields(data.events),
-        "user_features": _pack_features(data.user_features),
-        "item_features": _pack_features(data.item_features),
-        "scorers": [{"kind": kinds[type(each)], "fields": _fields(each)} for each in scorers],
-        "combine": {"kind": "sum", "weights": weights},
+        "card": _packed(card),
+        **_packed(data),
+        "retired": retired,
+        "scorers": [{"kind": kinds[type(each)], "fields": packed} for each, packed in scorers],
+        "combine": {"kind": "blend" if isinstance(combiner, Blend) else "sum", **combine},
     }
     with replacing(path) as scratch:
         write_archive(scratch, tree)
@@ -56,7 +60,7 @@ def read(path: PathLike) -> Contents:
                 f"{path} is in format {tree['format_version']}, and this graftrec reads up to "
                 f"{FORMAT_VERSION}. Upgrade graftrec."
             )
-        return _unpack(tree)
+        return _unpack(_from_format_1(tree) if tree["format_version"] == 1 else tree)
     except GraftrecError:
         raise
     except OSError as error:
@@ -65,8 +69,44 @@ def read(path: PathLike) -> Contents:
         raise GraftrecError(f"{path} is not a graftrec model, or is damaged.") from error
 
 
+def _from_format_1(tree: dict[str, Any]) -> dict[str, Any]:
+    """Its events had no weights or quantities, and its scorers counted a repeat once."""
+    blank = np.full(len(tree["events"]["user"]), np.nan, np.float32)
+    tree["events"] |= {"weight": blank, "quantity": blank}
+    tree["rules"] |= {"use_strength": False, "quantity_col": "none"}
+    tree["combine"]["popularity"] = _unpack_data(tree).popularity
+    return tree | {"retired": pd.Index([], dtype="str")}
+
+
+def _packed(node: Any) -> Any:
+    """Records as plain mappings, down to their arrays."""
+    match node:
+        case BaseModel():
+            return node.model_dump(mode="json")
+        case dict():
+            return {key: _packed(each) for key, each in node.items()}
+        case list() | tuple():
+            return [_packed(each) for each in node]
+    if is_dataclass(node):
+        return {field.name: _packed(getattr(node, field.name)) for field in fields(node)}
+    return node
+
+
 def _unpack(tree: dict[str, Any]) -> Contents:
-    data = Dataset(
+    scorers = [SCORERS[each["kind"]](**each["fields"]) for each in tree["scorers"]]
+    combine = tree["combine"]
+    kind = {"sum": Sum, "blend": Blend}[combine.pop("kind")]
+    if kind is Blend:
+        activity = combine["activity"]
+        combine["activity"] = Activity(**activity | {"clock": Clock(**activity["clock"])})
+        for key, record in (("signals", Signal), ("rankers", Ranker)):
+            combine[key] = {name: record(**each) for name, each in combine[key].items()}
+    card, data = ModelCard(**tree["card"]), _unpack_data(tree)
+    return Contents(card, data, kind(scorers, **combine), tree["retired"])
+
+
+def _unpack_data(tree: dict[str, Any]) -> Dataset:
+    return Dataset(
         users=Vocabulary(**tree["users"]),
         items=Vocabulary(**tree["items"]),
         events=Events(**tree["events"]),
@@ -75,19 +115,6 @@ def _unpack(tree: dict[str, Any]) -> Contents:
         item_features=_unpack_features(tree["item_features"]),
         titles=tree["titles"],
     )
-    scorers = [SCORERS[each["kind"]](**each["fields"]) for each in tree["scorers"]]
-    return Contents(ModelCard(**tree["card"]), data, scorers, tree["combine"]["weights"])
-
-
-def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
-
-
-def _pack_features(features: Features | None) -> dict[str, Any] | None:
-    if features is None:
-        return None
-    encoders = [encoder.model_dump(mode="json") for encoder in features.encoders]
-    return {"encoders": encoders, "matrix": features.matrix}
 
 
 def _unpack_features(tree: dict[str, Any] | None) -> Features | None:

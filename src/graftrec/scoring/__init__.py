@@ -1,15 +1,39 @@
-"""Scorers over plain arrays, and the one blocked top-k."""
+"""Scorers over plain arrays, the ways to combine them, and the one blocked top-k."""
 
+from graftrec.scoring.blend import Blend
+from graftrec.scoring.combiner import Combiner, Sum
+from graftrec.scoring.content import ContentScorer
+from graftrec.scoring.eligibility import Eligible
 from graftrec.scoring.linear import LinearScorer
-from graftrec.scoring.popularity import PopularityScorer
-from graftrec.scoring.scorer import Query, Scorer
-from graftrec.scoring.vectors import VectorScorer
+from graftrec.scoring.popularity import PopularityScorer, TrendScorer
+from graftrec.scoring.query import Query
+from graftrec.scoring.scorer import Scorer
+from graftrec.scoring.vectors import AppealScorer, AttributeScorer, VectorScorer
 
 SCORERS: dict[str, type[Scorer]] = {
+    "appeal": AppealScorer,
+    "attributes": AttributeScorer,
+    "content": ContentScorer,
     "linear": LinearScorer,
     "popularity": PopularityScorer,
+    "trend": TrendScorer,
     "vectors": VectorScorer,
 }
 """By the name that each has in a model file."""
 
-__all__ = ["SCORERS", "LinearScorer", "PopularityScorer", "Query", "Scorer", "VectorScorer"]
+__all__ = [
+    "SCORERS",
+    "AppealScorer",
+    "AttributeScorer",
+    "Blend",
+    "Combiner",
+    "ContentScorer",
+    "Eligible",
+    "LinearScorer",
+    "PopularityScorer",
+    "Query",
+    "Scorer",
+    "Sum",
+    "TrendScorer",
+    "VectorScorer",
+]

@@ -6,7 +6,10 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from graftrec.scoring.scorer import Query, Scorer
+from graftrec.data.dataset import Dataset
+from graftrec.scoring.activity import Clock
+from graftrec.scoring.query import Query
+from graftrec.scoring.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,27 @@ class PopularityScorer(Scorer):
     def score(self, query: Query) -> np.ndarray:
         return np.tile(self.scores, (len(query), 1))
 
-    def contributions(self, query: Query, items: np.ndarray) -> sp.csr_array:
-        return sp.csr_array(query.history.shape, dtype=np.float32)
-
     def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
         return replace(self, scores=np.pad(self.scores, (0, count)))
+
+    def refreshed(self, data: Dataset) -> Self:
+        return replace(self, scores=data.popularity)
+
+
+@dataclass(frozen=True)
+class TrendScorer(PopularityScorer):
+    """Each item's share of the likes, when a like's weight halves with age."""
+
+    half_life: float
+    """As a share of all likes, so that it suits a week's log and a decade's alike."""
+
+    @classmethod
+    def of(cls, data: Dataset, half_life: float) -> Self:
+        strength, latest = data.likes
+        fading = 0.5 ** (Clock.of(data).behind(latest.data) / half_life)
+        weights = np.where(np.isnan(latest.data), 0, strength.data * fading)
+        totals = np.bincount(strength.indices, weights, len(data.items))
+        return cls((totals / max(totals.sum(), 1e-30)).astype(np.float32), half_life)
+
+    def refreshed(self, data: Dataset) -> Self:
+        return self.of(data, self.half_life)

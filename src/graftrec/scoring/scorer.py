@@ -7,33 +7,15 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-
-@dataclass(frozen=True)
-class Query:
-    """The users to score for, one row each."""
-
-    users: np.ndarray
-    """Each user's number in the training data, or -1 for a stranger."""
-    history: sp.csr_array
-    """A 1 for each item liked so far, whether or not training saw it."""
-    attributes: sp.csr_array | None = None
-    """Rows of the user feature matrix."""
-
-    def __len__(self) -> int:
-        return len(self.users)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> "Query":
-        attributes = None if self.attributes is None else self.attributes[rows]
-        return Query(self.users[rows], self.history[rows], attributes)
-
-    @property
-    def has_history(self) -> np.ndarray:
-        return np.diff(self.history.indptr) > 0
+from graftrec.data.dataset import Dataset
+from graftrec.data.matrices import entry_rows
+from graftrec.scoring.query import Query
+from graftrec.scoring.topk import blocks
 
 
 @dataclass(frozen=True)
 class Scorer(ABC):
-    """Arrays that score items for anyone. Every field is saved in the model file."""
+    """Arrays that score items for anyone, linearly in the history. Every field is saved."""
 
     @property
     def reads_history(self) -> bool:
@@ -53,9 +35,37 @@ class Scorer(ABC):
         """A new (users, items) array of float32; higher is better."""
 
     @abstractmethod
-    def contributions(self, query: Query, items: np.ndarray) -> sp.csr_array:
-        """How much each item of a user's history adds to their score for `items[user]`."""
-
-    @abstractmethod
     def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
         """A scorer for `count` more items, numbered after the others."""
+
+    def redescribed(self, items: np.ndarray, features: sp.csr_array) -> Self:
+        """With other features for some of the items that it knows by their features alone."""
+        return self
+
+    def refreshed(self, data: Dataset) -> Self:
+        """With whatever needs no training brought up to date with `data`."""
+        return self
+
+    def similarities(self, items: np.ndarray, catalogue: int) -> np.ndarray:
+        """(len(items), catalogue): above 0 for what goes with each of `items`."""
+        return self._added_by(items, catalogue)
+
+    def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
+        """(history entries, m): what each adds to its user's scores for `items`, (users, m)."""
+        history = self._weighted(query.history)
+        wanted, catalogue = items[entry_rows(history)], history.shape[1]
+        distinct, which = np.unique(history.indices, return_inverse=True)
+        added = np.zeros(wanted.shape, np.float32)
+        for block in blocks(len(distinct), catalogue):
+            here = (which >= block.start) & (which < block.stop)
+            alone = self._added_by(distinct[block], catalogue)
+            added[here] = alone[which[here, None] - block.start, wanted[here]]
+        return added * history.data[:, None]
+
+    def _added_by(self, items: np.ndarray, catalogue: int) -> np.ndarray:
+        singles = Query.of_single_items(items, catalogue)
+        return self.score(singles) - self.score(singles[:1].without(np.arange(1)))
+
+    def _weighted(self, history: sp.csr_array) -> sp.csr_array:
+        """The history as this scorer weighs it."""
+        return history

@@ -1,10 +1,9 @@
 """The one top-k: in blocks, with ties going to the lower column."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 NO_ITEM = -1
 BLOCK_CELLS = 1 << 21
@@ -19,20 +18,19 @@ class Picks(NamedTuple):
     scores: np.ndarray
 
 
-def rank(score: Callable[[slice], np.ndarray], barred: sp.csr_array, k: int) -> Picks:
-    """The k best items for each row of `barred`, leaving out the items marked there.
+def blocks(rows: int, columns: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    step = max(_MIN_BLOCK_ROWS, cells // columns)
+    return (slice(start, start + step) for start in range(0, rows, step))
 
-    `score` gives the scores of a block of rows, as an array that may be overwritten.
-    """
-    rows, columns = barred.shape
-    k = min(k, columns)
+
+def rank(
+    score: Callable[[slice], np.ndarray], shape: tuple[int, int], k: int, cells: int = BLOCK_CELLS
+) -> Picks:
+    """The k best items of each row. `score` gives a block of rows, with -inf where not eligible."""
+    rows, k = shape[0], min(k, shape[1])
     picks = Picks(np.empty((rows, k), np.int32), np.empty((rows, k), np.float32))
-    step = max(_MIN_BLOCK_ROWS, BLOCK_CELLS // columns)
-    for start in range(0, rows, step):
-        block = slice(start, start + step)
-        scores = score(block)
-        scores[barred[block].nonzero()] = -np.inf
-        picks.items[block], picks.scores[block] = top_k(scores, k)
+    for block in blocks(*shape, cells):
+        picks.items[block], picks.scores[block] = top_k(score(block), k)
     return picks
 
 

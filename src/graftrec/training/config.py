@@ -14,6 +14,8 @@ class Training(Options):
     epochs: PositiveInt | None = None
     """Passes over the events; validation may stop sooner. Default: up to 300 with validation,
     else 40."""
+    patience: PositiveInt = 10
+    """Epochs without a better validation score before training stops."""
     batch: PositiveInt | None = None
     """Events per step. Default: an eighth of all, and at least 256."""
     lr: PositiveFloat = 0.05

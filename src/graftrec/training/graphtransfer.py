@@ -1,6 +1,7 @@
 """GraphTransfer's two stages (Algorithm 1): train and freeze a side, then fuse it."""
 
 from collections.abc import Iterator
+from typing import Self
 
 from graftrec.data.dataset import Dataset
 from graftrec.method import Settings
@@ -37,6 +38,9 @@ class GraphTransfer(Trained):
     @property
     def parts(self) -> list[Options]:
         return [self.choice, *super().parts, self.side.config, self.fusion_config]
+
+    def with_settings(self, settings: Settings) -> Self:
+        return type(self)({**self.settings, **settings})
 
     def check(self, data: Dataset) -> None:
         self.side.check(data)

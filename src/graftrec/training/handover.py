@@ -2,15 +2,13 @@
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.linear_model import Ridge
 
+from graftrec.classic.ridge import feature_map, placed, ridge
 from graftrec.data.dataset import Dataset
-from graftrec.data.features import Features
 from graftrec.data.matrices import unit_rows
 from graftrec.nn.network import Vectors
-from graftrec.scoring.vectors import VectorScorer, affine
+from graftrec.scoring import VectorScorer
 
-_FEATURE_RIDGE = 3.0
 _ITEM_RIDGE = 1.0
 _SHARED_RIDGE = 1e-3
 
@@ -20,13 +18,7 @@ def hand_over(data: Dataset, trained: Vectors, uses: frozenset[str]) -> VectorSc
     users, items = data.active_users, data.active_items
     user_features = data.user_features if "user" in uses else None
     item_features = data.item_features if "item" in uses else None
-
-    from_item_features = _feature_map(item_features, items, trained.items)
-    no_features = sp.csr_array((len(data.items), 0), dtype=np.float32)
-    item_vectors = affine(
-        item_features.matrix if item_features else no_features, from_item_features
-    )
-    item_vectors[items] = trained.items
+    item_vectors, from_item_features = placed(item_features, len(data.items), items, trained.items)
 
     histories = unit_rows(data.liked[users])
     from_history = np.zeros_like(item_vectors)
@@ -35,12 +27,12 @@ def hand_over(data: Dataset, trained: Vectors, uses: frozenset[str]) -> VectorSc
     personal[users] = trained.users - histories @ from_history
     return VectorScorer(
         items=item_vectors,
+        from_item_features=from_item_features,
         from_history=from_history,
         personal=personal,
-        from_user_features=_feature_map(user_features, users, trained.users)
+        from_user_features=feature_map(user_features, users, trained.users)
         if user_features
         else None,
-        from_item_features=from_item_features,
     )
 
 
@@ -55,17 +47,4 @@ def _history_map(histories: sp.csr_array, trained: Vectors) -> np.ndarray:
     gram += np.eye(len(gram)) * (_SHARED_RIDGE * gram.diagonal().mean() + 1e-30)
     shared = trained.items @ np.linalg.solve(gram, summaries.T @ trained.users)
     left_over = trained.users - histories @ shared.astype(np.float32)
-    ridge = Ridge(alpha=_ITEM_RIDGE, solver="sparse_cg", fit_intercept=False, tol=1e-2)
-    return shared + _weights(ridge.fit(histories, left_over))
-
-
-def _feature_map(features: Features | None, rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    if features is None:
-        return vectors.mean(axis=0, keepdims=True)
-    ridge = Ridge(alpha=_FEATURE_RIDGE, solver="sparse_cg").fit(features.matrix[rows], vectors)
-    return np.vstack([_weights(ridge), ridge.intercept_]).astype(np.float32)
-
-
-def _weights(ridge: Ridge) -> np.ndarray:
-    """(inputs, outputs), also when there is only one output."""
-    return np.atleast_2d(ridge.coef_).T
+    return shared + ridge(histories, left_over, _ITEM_RIDGE, tolerance=0.01)

@@ -9,14 +9,12 @@ import torch
 
 from graftrec.evaluation.validation import Validation
 from graftrec.messages import GraftrecError, count
+from graftrec.method import Run
 from graftrec.nn.network import Network, Stage, Vectors
-from graftrec.progress import Reporter
 from graftrec.training.sampling import Sampler
 
 MAX_EPOCHS = 300
 UNVALIDATED_EPOCHS = 40
-PATIENCE = 10
-"""Epochs without a better validation score before training stops."""
 MAX_WEIGHT = 1e3
 """Adam's steps are bounded, so a run can be lost long before its loss overflows."""
 
@@ -26,8 +24,9 @@ class Trainer:
     """Trains networks on one graph. Given a validation, it stops early and keeps the best epoch."""
 
     sampler: Sampler
-    reporter: Reporter
+    run: Run
     validation: Validation | None = None
+    patience: int = 10
     chosen: dict[str, int] = field(default_factory=dict)
     """The best epoch of each stage so far, under the name of its option."""
 
@@ -37,7 +36,9 @@ class Trainer:
         optimizer = torch.optim.Adam(network.parameters(), stage.lr, fused=True)
         best, best_score, best_epoch = None, -math.inf, 0
         started = time.perf_counter()
-        with self.reporter.bar(stage.label, epochs) as advance:
+        # A side leaves time for the backbone, and the backbone for its hand-over.
+        allowed = self.run.seconds_left * (0.4 if stage.prefix else 0.9)
+        with self.run.reporter.bar(stage.label, epochs) as advance:
             for epoch in range(1, epochs + 1):
                 loss = self.epoch(network, optimizer)
                 largest = max(each.detach().abs().max().item() for each in network.parameters())
@@ -45,21 +46,26 @@ class Trainer:
                     raise _diverged(stage, epoch)
                 if self.validation is None:
                     advance(f"loss {loss:.4f}")
-                    continue
-                vectors = _vectors(network, stage, epoch)
-                score = self.validation.of_vectors(
-                    *vectors.with_item_length(stage.item_length), _matmul
-                )
-                if score > best_score:
-                    best, best_score, best_epoch = vectors, score, epoch
-                advance(f"loss {loss:.4f}, NDCG@10 {score:.4f}, best {best_score:.4f}")
-                if epoch - best_epoch >= PATIENCE:
+                else:
+                    vectors = _vectors(network, stage, epoch)
+                    score = self.validation.of_vectors(
+                        *vectors.with_item_length(stage.item_length), _matmul
+                    )
+                    if score > best_score:
+                        best, best_score, best_epoch = vectors, score, epoch
+                    advance(f"loss {loss:.4f}, NDCG@10 {score:.4f}, best {best_score:.4f}")
+                    if epoch - best_epoch >= self.patience:
+                        break
+                if epoch < epochs and (time.perf_counter() - started) * (1 + 1 / epoch) > allowed:
+                    self.run.reporter.say(f"  {stage.label}: cut short by the budget")
                     break
         outcome = f"{stage.label}: {count(epoch, 'epoch')} in {time.perf_counter() - started:.1f} s"
         if best is None:
-            self.reporter.say(f"  {outcome}")
+            self.run.reporter.say(f"  {outcome}")
             return _vectors(network, stage, epoch)
-        self.reporter.say(f"  {outcome}; NDCG@10 peaked at epoch {best_epoch}: {best_score:.4f}")
+        self.run.reporter.say(
+            f"  {outcome}; NDCG@10 peaked at epoch {best_epoch}: {best_score:.4f}"
+        )
         self.chosen[f"{stage.prefix}epochs"] = best_epoch
         return best
 

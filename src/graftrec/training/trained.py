@@ -1,8 +1,9 @@
 """A backbone trained alone."""
 
-import math
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -37,6 +38,9 @@ class Trained(Method):
     def parts(self) -> list[Options]:
         return [self.training, self.backbone_config]
 
+    def with_settings(self, settings: Settings) -> Self:
+        return type(self)(self.name, {**self.settings, **settings})
+
     def check(self, data: Dataset) -> None:
         self.backbone.check(data)
         if min(len(data.active_users), len(data.active_items)) < 2:
@@ -46,16 +50,22 @@ class Trained(Method):
             )
 
     def tune(self, validation: Validation, run: Run) -> Trial:
-        best = Trial({}, -math.inf)
+        best, allowed = None, run.seconds_left
         for vectors, chosen in self._train(validation.train, run, validation):
             scores = {
                 power: validation.of_vectors(*vectors.with_item_length(power))
                 for power in self.training.item_lengths
             }
             power = max(scores, key=scores.__getitem__)
-            if scores[power] <= best.score:
+            if best is not None and scores[power] <= best.score:
                 break
-            best = Trial({**chosen, "item_length": power}, scores[power])
+            scorer = partial(
+                hand_over, validation.train, vectors.with_item_length(power), self.uses
+            )
+            best = Trial({**chosen, "item_length": power}, scores[power], scorer)
+            if run.seconds_left < 0.3 * allowed:
+                break
+        assert best is not None
         return best
 
     def fit(self, data: Dataset, run: Run) -> Scorer:
@@ -69,7 +79,7 @@ class Trained(Method):
         graph, device = Graph(data.active()), find_device(run.device)
         rng = np.random.default_rng(run.seed)
         sampler = Sampler(graph.data.liked, self.training.batch, rng, device)
-        trainer = Trainer(sampler, run.reporter, validation)
+        trainer = Trainer(sampler, run, validation, self.training.patience)
         training = self.training
         with seeded(run.seed, device):
             backbone = self.backbone(self.backbone_config, graph, training.dim)

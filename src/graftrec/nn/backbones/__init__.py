@@ -5,6 +5,7 @@ from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.backbones.gin import GIN
 from graftrec.nn.backbones.imp_gcn import IMPGCN
 from graftrec.nn.backbones.lightgcn import MF, LightGCN
+from graftrec.nn.backbones.lightgcn_features import LightGCNFeatures
 from graftrec.nn.backbones.lr_gccf import LRGCCF
 
 BACKBONES: dict[str, type[Backbone]] = {
@@ -12,6 +13,7 @@ BACKBONES: dict[str, type[Backbone]] = {
     "atgcn-f": ATGCNF,
     "atgcn-if": ATGCNIF,
     "lightgcn": LightGCN,
+    "lightgcn-features": LightGCNFeatures,
     "lr-gccf": LRGCCF,
     "imp-gcn": IMPGCN,
     "gin": GIN,

@@ -1,0 +1,1 @@
+"""The `auto` model: fit several scorers, and learn on validation rows how to combine them."""

@@ -1,0 +1,58 @@
+"""Learning a blend's rankers from a rehearsal."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from graftrec.blend.evidence import Evidence, Scores
+from graftrec.blend.examples import gather
+from graftrec.blend.rehearsal import Rehearsal
+from graftrec.blend.teaching import Teacher
+from graftrec.method import Run
+from graftrec.model.card import ValidationResult
+from graftrec.scoring import Blend
+from graftrec.scoring.blend import CANDIDATES, PARTS
+
+FEWEST_TO_LEARN_FROM = 10
+"""Users with a like to find. With fewer, a part keeps its prior."""
+FROM_TABLES = {"user": ("attributes",), "item": ("content", "appeal")}
+"""The signals that there would not be without each table."""
+_NEEDED = {"new_items": ("content",), "new_users": ("attributes", "popularity")}
+"""Kept whatever validation says, since it tries few newcomers and they have nothing else."""
+
+
+def teach(
+    blend: Blend, rehearsal: Rehearsal, run: Run, rng: np.random.Generator
+) -> tuple[Blend, ValidationResult]:
+    """`blend` was fitted on the rehearsal's training rows, and its rankers are the priors."""
+    lessons = gather(blend, rehearsal, run.within(0.5), rng)
+    rankers = dict(blend.rankers)
+    scores: Scores = {}
+    linear: Scores = {}
+    without: dict[str, Scores] = {
+        role: {} for role, names in FROM_TABLES.items() if names[0] in blend.signals
+    }
+    for part, examples in lessons.examples.items():
+        prior = rankers[part]
+        scores[part] = linear[part] = prior(examples.values[:, :CANDIDATES])
+        for each in without.values():
+            each[part] = linear[part].copy()
+        if examples.hit.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
+            continue
+        rows = np.flatnonzero(examples.likes)
+        needed = _NEEDED.get(part, ())
+        optional = [name for name in blend.signals if name in prior.sources and name not in needed]
+        teacher = Teacher(examples[rows], prior, optional, monotone=not PARTS[part].has_history)
+        # A hidden layer would learn to recognise the few new items, not what makes one liked.
+        taught = teacher.teach(part in ("known", "repeats"), run)
+        scores[part], linear[part] = scores[part].copy(), linear[part].copy()
+        scores[part][rows], linear[part][rows] = taught.scores, taught.linear_scores
+        for role, each in without.items():
+            if PARTS[part].items != "new":
+                has_any = set(FROM_TABLES[role]) & set(prior.sources)
+                each[part][rows] = teacher.without(has_any) if has_any else taught.linear_scores
+        if taught.ranker.inputs or not prior.inputs:
+            rankers[part] = taught.ranker
+    tried = max(int(rehearsal.new_items.sum()), blend.new_items_tried)
+    result = Evidence(rehearsal, lessons, scores, linear).result(without)
+    return replace(blend, rankers=rankers, new_items_tried=tried), result

@@ -1,0 +1,82 @@
+"""Bringing a model up to date without training it again."""
+
+import numpy as np
+import pandas as pd
+
+from graftrec.data import growth
+from graftrec.data.dataset import Dataset
+from graftrec.data.event_log import read_later_events
+from graftrec.data.feature_table import FeatureTable
+from graftrec.data.item_lists import ItemList, ItemSource
+from graftrec.data.tables import Source
+from graftrec.messages import GraftrecError, count, examples, note
+from graftrec.model.storage import Contents
+from graftrec.scoring import Combiner
+
+
+def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
+    table = FeatureTable.read(items, "item", model.data.rules, model.data.items)
+    data = growth.with_item_table(model.data, table, new_only=new_only)
+    combiner, known = _grown(model, data), len(model.data.items)
+    if len(data.items) > known and not any(x.reads_item_features for x in combiner.scorers):
+        note(
+            f"this {model.card.name} model has no item features, so it cannot tell who will "
+            f"like the {count(len(data.items) - known, 'new item')} in {table.name}."
+        )
+    if not new_only and data.item_features is not None:
+        rows = data.items.find(table.key.values)
+        combiner = combiner.redescribed(rows, data.item_features.matrix[rows])
+    return model._replace(data=data, combiner=combiner)
+
+
+def user_table(model: Contents, users: Source) -> FeatureTable:
+    if isinstance(users, list | tuple):
+        raise GraftrecError("users= takes a table that describes new users. Ids go first.")
+    table = FeatureTable.read(users, "user", model.data.rules, model.data.users)
+    if not any(scorer.reads_attributes for scorer in model.combiner.scorers):
+        note(f"this {model.card.name} model has no user features: {table.name} is not used.")
+    return table
+
+
+def with_users(model: Contents, users: Source) -> Contents:
+    return model._replace(data=growth.with_user_table(model.data, user_table(model, users)))
+
+
+def with_events(model: Contents, events: Source) -> Contents:
+    before = model.data
+    log = read_later_events(events, "events", before.rules, before.users, before.items)
+    data = growth.with_log(before, log)
+    if known := len(log.time) - (len(data.events) - len(before.events)):
+        note(f"{log.name}: the model already had {count(known, 'event')}, not added again.")
+    if (new := data.items.ids[len(before.items) :]).size:
+        note(
+            f"{log.name}: added {count(len(new), 'item')} that the model did not know "
+            f"({examples(list(new[:4]))})."
+        )
+    return model._replace(data=data, combiner=_grown(model, data).refreshed(data))
+
+
+def with_retired(model: Contents, retire: ItemSource) -> Contents:
+    return model._replace(retired=model.retired.union(_for_everyone(model, retire, "retire")))
+
+
+def with_restored(model: Contents, restore: ItemSource) -> Contents:
+    back = _for_everyone(model, restore, "restore")
+    return model._replace(retired=model.retired.difference(back))
+
+
+def _for_everyone(model: Contents, source: ItemSource, role: str) -> pd.Index:
+    listed = ItemList.read(source, role, model.data)
+    if listed.is_per_user:
+        raise GraftrecError(
+            f"{listed.name} has a user column, but --{role} applies to everyone.\n"
+            "  Give only an item column, or use recommend --exclude."
+        )
+    return model.data.items.ids[listed.shared()]
+
+
+def _grown(model: Contents, data: Dataset) -> Combiner:
+    """The model's combiner, extended to the items that `data` adds."""
+    new = np.arange(len(model.data.items), len(data.items))
+    features = None if data.item_features is None else data.item_features.matrix[new]
+    return model.combiner.with_new_items(len(new), features) if len(new) else model.combiner

@@ -1,0 +1,32 @@
+"""Another model as the side, GraphTransfer's fourth scenario: EASE, the strongest single scorer."""
+
+import numpy as np
+
+from graftrec.classic.balanced_ease import BalancedEase
+from graftrec.data.matrices import inverse
+from graftrec.method import Run
+from graftrec.nn.graph import Graph
+from graftrec.nn.network import Train, Vectors
+from graftrec.nn.sides.side import Side
+
+_PASSES = 3
+
+
+class EaseSide(Side):
+    """A truncated SVD of EASE's scores, with unit rows so that a liked pair scores near 1."""
+
+    def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
+        factors = [graph.data.liked, *BalancedEase({}).fit(graph.data, Run()).factors]
+        # Subspace iteration, from a fixed start: the scores themselves are too many to form.
+        items = np.random.default_rng(0).standard_normal((graph.items, width), np.float32)
+        for _ in range(_PASSES):
+            users = items
+            for factor in reversed(factors):
+                users = factor @ users
+            users = items = np.linalg.qr(users)[0]
+            for factor in factors:
+                items = factor.T @ items
+        mix, strengths, _ = np.linalg.svd(items.T @ items, hermitian=True)
+        root = strengths**0.25
+        sides = users @ mix * root, items @ mix * inverse(root)
+        return Vectors(*(x * inverse(np.linalg.norm(x, axis=1))[:, None] for x in sides))
