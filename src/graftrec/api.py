@@ -76,9 +76,8 @@ def fit(
     holdout = Holdout(validate, None if horizon is None else str(horizon), bool(repeats))
     run = _run(0 if seed is None else seed, device, quiet, budget, started)
 
-    data, summary = read_dataset(
-        events, users, items, _rules(rules), earlier and earlier.data.rules
-    )
+    earlier_rules = None if earlier is None else earlier.data.rules
+    data, summary = read_dataset(events, users, items, _rules(rules), earlier_rules)
     run.reporter.say(str(summary))
     recipe.check(data)
     _note_unused_tables(name, recipe, summary)

@@ -49,7 +49,7 @@ _READERS = 400
 
 
 def demo(folder: PathLike = "graftrec-demo", *, quiet: bool = False) -> Recommender:
-    """Write a generated bookshop into `folder`, fit GraphTransfer on it and save the model."""
+    """Write a generated bookshop into `folder`, fit the default model on it, and save that."""
     folder = Path(folder).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)

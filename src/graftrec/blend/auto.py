@@ -70,7 +70,7 @@ class Auto(Recipe):
         if split is not None and run.seconds_left < 1 + 6 * INGREDIENTS["walk"].seconds(data):
             split = None
             note("not validated: the budget leaves no time for it; using defaults.")
-        rehearsal = split and Rehearsal.of(split, rng)
+        rehearsal = None if split is None else Rehearsal.of(split, rng)
         if rehearsal is None or len(rehearsal.tuning.users) < 2:
             run.reporter.say("fitting on all events")
             scorers = kitchen.try_all(self._names(data), data, run)

@@ -117,7 +117,7 @@ class Teacher:
         return Fit(optimum.weights, kept)
 
     def _helpful(self, optimum: Optimum, free: Tensor) -> tuple[Tensor, Tensor]:
-        """Drop the least useful signal in turn, by Wald's test, on a quadratic model of the loss."""
+        """Drop the least useful signal in turn, by Wald's test on a quadratic model."""
         kept, weights = free.clone(), optimum.weights.clone()
         while True:
             inverse = torch.linalg.inv(optimum.curvature[kept][:, kept])

@@ -29,7 +29,7 @@ class BalancedEase(ClosedForm):
         ease_l2: float = Field(default=5, gt=0, le=1e6)
         """EASE's ridge penalty, as a multiple of the average item's number of fans."""
         ease_items: PositiveInt = 15_000
-        """Where there are over 6,000 users, EASE models only this many of the most popular items."""
+        """With over 6,000 users, EASE models only this many of the most popular items."""
 
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"ease_l2": (0.3, 0.8, 2, 5, 12, 30, 80)}
 

@@ -4,7 +4,7 @@ import io
 import logging
 import sys
 
-from graftrec.cli.commands import app
+from graftrec.cli.app import app
 from graftrec.messages import GraftrecError, log, printable
 
 USER_MISTAKE = 2

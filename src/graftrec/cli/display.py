@@ -1,10 +1,11 @@
-"""Results on standard output."""
+"""Results, on standard output unless a file is named."""
 
 from __future__ import annotations
 
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -21,23 +22,27 @@ if TYPE_CHECKING:
 MAX_TERMINAL_ROWS = 1000
 
 
-def picks(frame: pd.DataFrame, model: Recommender) -> None:
-    """A table for a person, CSV for a pipe."""
-    from graftrec.data.writing import write_text
+def picks(frame: pd.DataFrame, model: Recommender, output: Path | None) -> None:
+    """A file if one is named; else a table for a person, and CSV for a pipe."""
+    from graftrec.data.writing import write_table, write_text
 
-    if not sys.stdout.isatty():
+    if output is not None:
+        write_table(frame, output)
+    elif not sys.stdout.isatty():
         write_text(frame, sys.stdout.buffer)
-        return
-    pick_table(frame.head(MAX_TERMINAL_ROWS), model)
-    if len(frame) > MAX_TERMINAL_ROWS:
-        note(f"showing {MAX_TERMINAL_ROWS:,} of {len(frame):,} rows. Write all with -o FILE.")
+    else:
+        pick_table(frame.head(MAX_TERMINAL_ROWS), model)
+        if len(frame) > MAX_TERMINAL_ROWS:
+            note(f"showing {MAX_TERMINAL_ROWS:,} of {len(frame):,} rows. Write all with -o FILE.")
 
 
 def pick_table(frame: pd.DataFrame, model: Recommender) -> None:
-    shown = frame[["user", "rank", "item"]]
+    shown = frame[[frame.columns[0], "rank", "item"]]
     if any(titles := model.titles(frame["item"])):
         shown = shown.assign(title=titles)
-    shown = shown.assign(score=frame["score"].map("{:.4g}".format), basis=frame["basis"])
+    # A reason says more than the basis does, and needs the room.
+    last = frame.filter(["why" if "why" in frame else "basis"])
+    shown = shown.assign(score=frame["score"].map("{:.4g}".format)).join(last)
     _print(list(shown.columns), shown.itertuples(index=False))
 
 

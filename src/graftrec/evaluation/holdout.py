@@ -89,7 +89,7 @@ def _span(horizon: str, data: Dataset) -> float:
     if np.nanmax(np.abs(data.events.time)) < EARLIEST_EPOCH_SECONDS:
         if not found or unit:
             raise GraftrecError(
-                f"--horizon cannot be {quote(horizon)}: the times are plain numbers, so give one too."
+                f"--horizon cannot be {quote(horizon)}: give a plain number, as the times are."
             )
         return float(found[1])
     if not found or not unit:

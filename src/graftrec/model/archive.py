@@ -1,7 +1,6 @@
 """A tree of JSON values and arrays in one safetensors file."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +15,6 @@ _METADATA_KEY = "graftrec"
 
 class NotAnArchiveError(Exception):
     pass
-
-
-def is_archive(path: Path) -> bool:
-    """Whether it starts as one does: the length of a header, then JSON."""
-    if not path.is_file() or not os.access(path, os.R_OK):
-        return False
-    with path.open("rb") as file:
-        return file.read(10)[6:] == b'\0\0{"'
 
 
 def write_archive(path: Path, tree: dict[str, Any]) -> None:

@@ -138,7 +138,7 @@ class Explainer:
 def _main_causes(
     falls: np.ndarray, owners: np.ndarray, causes: np.ndarray, users: int
 ) -> np.ndarray:
-    """(users, k, 2), from how far each score falls, (causes, k), without each of its user's causes."""
+    """(users, k, 2). `falls`, (causes, k), is what each score loses without a cause."""
     main = np.full((users, falls.shape[1], 2), NO_ITEM)
     for user, (start, stop) in enumerate(pairwise(np.searchsorted(owners, np.arange(users + 1)))):
         if start < stop:

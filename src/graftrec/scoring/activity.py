@@ -48,8 +48,8 @@ class Activity:
         np.maximum.at(age, items, behind)
         np.minimum.at(idle, items, behind)
         loyalty = (np.bincount(items, strength.data, size) + 1) / (fans + 1)
-        fans, loyalty, age, idle = (x.astype(np.float32) for x in (fans, loyalty, age, idle))
-        return cls(fans, loyalty, age, idle, clock)
+        facts = {"fans": fans, "loyalty": loyalty, "age": age, "idle": idle}
+        return cls(**{name: x.astype(np.float32) for name, x in facts.items()}, clock=clock)
 
     def with_new_items(self, count: int) -> "Activity":
         fans, age = (np.pad(x, (0, count)) for x in (self.fans, self.age))

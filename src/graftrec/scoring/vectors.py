@@ -84,7 +84,7 @@ class VectorScorer(ItemVectors):
 
     @property
     def _was_trained(self) -> np.ndarray:
-        return self.from_history.any(axis=1)
+        return np.count_nonzero(self.from_history, axis=1) > 0
 
     def _weighted(self, history: sp.csr_array) -> sp.csr_array:
         return unit_rows(history)

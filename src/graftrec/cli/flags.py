@@ -1,0 +1,27 @@
+"""The arguments and kinds of flag that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by fit.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Repeats = Annotated[
+    bool | None,
+    Option(
+        "--repeats/--no-repeats",
+        help="Whether lists may hold what a user already likes. Default: as fitted.",
+        show_default=False,
+    ),
+]
+
+
+def table(description: str, *names: str) -> Any:
+    return Option(*names, metavar="FILE", help=description)
+
+
+Only = Annotated[
+    Path | None, table("The items to choose from: an item column, and a user column if per user.")
+]
+TableOutput = Annotated[Path | None, table("Write .csv, .tsv or .parquet.", "-o", "--output")]
