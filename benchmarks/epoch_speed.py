@@ -21,11 +21,11 @@ from torch_geometric.utils import to_torch_csr_tensor
 from graftrec.data.dataset import Dataset
 from graftrec.data.reading import read_dataset
 from graftrec.data.rules import Rules
+from graftrec.method import Run
 from graftrec.nn.backbones.lightgcn import LightGCN
 from graftrec.nn.fused import FusedNetwork
 from graftrec.nn.graph import Graph
 from graftrec.nn.losses import Bpr
-from graftrec.progress import Reporter
 from graftrec.training.loop import Trainer
 from graftrec.training.sampling import Sampler
 
@@ -39,7 +39,7 @@ def our_epoch(data: Dataset) -> float:
     optimizer = torch.optim.Adam(network.parameters(), LR, fused=True)
     sampler = Sampler(data.liked, BATCH, np.random.default_rng(0), torch.device("cpu"))
     started = time.perf_counter()
-    Trainer(sampler, Reporter(quiet=True)).epoch(network, optimizer)
+    Trainer(sampler, Run()).epoch(network, optimizer)
     return time.perf_counter() - started
 
 

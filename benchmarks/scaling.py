@@ -32,7 +32,7 @@ def default_epoch(edges: int) -> float:
     rng = np.random.default_rng(0)
     users, items = rng.integers(edges // 20, size=edges), rng.integers(edges // 40, size=edges)
     events = pd.DataFrame({"user": users, "item": items})
-    fit = partial(graftrec.fit, events, validate="none", quiet=True)
+    fit = partial(graftrec.fit, events, model="lightgcn", validate="none", quiet=True)
     few, many = (best_time(partial(fit, options={"epochs": epochs})) for epochs in (2, 12))
     return (many - few) / 10
 

@@ -65,17 +65,15 @@ def test_a_stranger_is_served_from_their_history(model):
 
 @pytest.mark.parametrize("model", NAMES)
 def test_contributions_add_up_to_what_a_history_adds_to_the_score(model):
-    [scorer] = fitted(model).scorers
-    history = fitted(model).data.liked[:8]
-    strangers, items = np.full(8, -1), np.arange(8)
+    query = Query(np.full(8, -1), fitted(model).data.liked[:8])
+    blank, items = query.without(np.arange(query.history.nnz)), np.arange(16).reshape(8, 2)
 
-    shares = scorer.contributions(Query(strangers, history), items)
+    for scorer in fitted(model).combiner.scorers:
+        shares = scorer.contributions(query, items)
 
-    added = scorer.score(Query(strangers, history)) - scorer.score(
-        Query(strangers, history[:, :] > 1)
-    )
-    np.testing.assert_allclose(shares.sum(axis=1), added[items, items], atol=1e-4)
-    assert not shares.toarray()[history.toarray() == 0].any()
+        added = np.take_along_axis(scorer.score(query) - scorer.score(blank), items, axis=1)
+        by_user = np.add.reduceat(shares, query.history.indptr[:-1])
+        np.testing.assert_allclose(by_user, added, atol=1e-4)
 
 
 @pytest.mark.parametrize("model", WITH_FEATURES)

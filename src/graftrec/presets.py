@@ -42,5 +42,7 @@ def build(name: str, settings: Settings) -> Recipe:
     valid = method.settings
     if unknown := [key for key in settings if key not in valid]:
         choices = f"Its options are: {', '.join(valid)}." if valid else "It takes none."
-        raise GraftrecError(f"{name} has no option {quote(unknown[0])}. {choices}")
+        owners = [x for x, each in presets().items() if unknown[0] in each.build({}).settings]
+        hint = f"\n  It is an option of --model {owners[0]}." if owners else ""
+        raise GraftrecError(f"{name} has no option {quote(unknown[0])}. {choices}{hint}")
     return method

@@ -34,10 +34,7 @@ def test_ease_is_the_ridge_regression_of_each_column_on_the_others(shape, monkey
 
     ours = item_weights("ease", matrix, l2=2)
 
-    off_diagonal = ~np.eye(shape[1], dtype=bool)
-    np.testing.assert_allclose(
-        ours[off_diagonal], ridge_weights(matrix, 2)[off_diagonal], atol=1e-5
-    )
+    np.testing.assert_allclose(ours, ridge_weights(matrix, 2), atol=1e-5)
 
 
 def test_ease_above_its_limit_models_the_most_popular_items():

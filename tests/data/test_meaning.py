@@ -161,7 +161,7 @@ def test_the_summary_says_what_was_understood(write):
         '  user = "userId", item = "sku", rating = "stars"',
         '  not used: "note"',
         "  left out: 1 row with no user",
-        "  1 repeat of a user and item, counted once",
+        "  1 repeat of a user and item",
         "  1 rating below 3: seen, not liked",
         'i.csv: 2 items, by "sku"',
         "  describes 50% of the items in the events; 1 more with no events",

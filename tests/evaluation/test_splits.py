@@ -4,8 +4,8 @@ import pytest
 from planted import dataset
 
 from graftrec import GraftrecError
+from graftrec.evaluation.holdout import Holdout
 from graftrec.evaluation.splits import latest_split, random_split, time_split
-from graftrec.evaluation.validation import make_validation
 
 
 @pytest.fixture(scope="module")
@@ -13,6 +13,10 @@ def log():
     rng = np.random.default_rng(0)
     users, items = rng.integers(300, size=6000), rng.integers(40, size=6000)
     return pd.DataFrame({"user": users, "item": items, "time": 1e9 + rng.permutation(6000)})
+
+
+def held(events, **asked):
+    return Holdout(**asked).split(dataset(events), np.random.default_rng(0))
 
 
 def test_a_random_split_keeps_repeats_of_a_pair_together(log):
@@ -48,14 +52,31 @@ def test_validation_goes_by_time_where_it_can(log):
     one_visit_each = log.assign(time=log["user"] * 10_000 + log["time"])
 
     def rows(events):
-        return make_validation(dataset(events), None, 0).description
+        return held(events).description
 
     assert rows(log) == "the latest 10% of events"
     assert rows(one_visit_each) == "each user's latest 10% of events"
     assert rows(log.drop(columns="time")) == rows(log.assign(time=5)) == "a random 10% of events"
-    assert make_validation(dataset(log.head(20)), None, 0) is None
+    assert held(log.head(20)) is None
 
 
 def test_validation_by_time_needs_times(log):
     with pytest.raises(GraftrecError, match="--time-col"):
-        make_validation(dataset(log.drop(columns="time")), "time", 0)
+        held(log.drop(columns="time"), kind="time")
+
+
+@pytest.mark.parametrize(("horizon", "seconds"), [("0.25h", 900), ("0.01 days", 864)])
+def test_a_horizon_holds_out_that_span(log, horizon, seconds):
+    assert len(held(log, horizon=horizon).held_out.events) == seconds
+
+
+@pytest.mark.parametrize("asked", [{"horizon": "7"}, {"horizon": "7d", "kind": "random"}])
+def test_a_horizon_needs_a_unit_and_a_cut_by_time(log, asked):
+    with pytest.raises(GraftrecError, match="--horizon"):
+        held(log, **asked)
+
+
+def test_with_repeats_a_pair_of_the_training_rows_can_be_a_hit(log):
+    split = held(log, repeats=True)
+    assert (split.relevant != split.held_out.liked).nnz == 0
+    assert (split.relevant * split.train.liked).nnz > 0

@@ -11,13 +11,8 @@ def model(clubs):
     return graftrec.fit(clubs.events, options={"epochs": 10}, quiet=True)
 
 
-def test_the_default_model_depends_on_whether_there_is_a_table(model, clubs):
-    quick = {"epochs": 1, "side_epochs": 1}
-    assert model.card.name == "lightgcn"
-    assert (
-        graftrec.fit(clubs.events, clubs.users, options=quick, quiet=True).card.name
-        == "graphtransfer"
-    )
+def test_the_default_model_is_auto(model):
+    assert model.card.name == "auto"
 
 
 def test_lists_are_tidy_and_in_the_order_asked(model):
@@ -78,7 +73,9 @@ def test_a_disliked_item_is_neither_recommended_nor_followed():
     assert list(model.recommend(history=visit.assign(rating=4))["item"]) == ["q", "x", "y"]
 
 
-@pytest.mark.parametrize("name", ["graphtransfer:side_epochs=5", "gin:loss=bpr", "lightgcn"])
+@pytest.mark.parametrize(
+    "name", ["auto", "graphtransfer:side_epochs=5", "gin:loss=bpr", "lightgcn"]
+)
 def test_items_that_never_sold_do_not_crowd_the_lists(name):
     clubs = Clubs.plant()
     catalogue = Clubs.plant(items=600).items

@@ -34,7 +34,7 @@ finally:
 
 @pytest.fixture(scope="module")
 def model(clubs):
-    return graftrec.fit(*clubs.tables, options={"epochs": 2, "side_epochs": 2}, quiet=True)
+    return graftrec.fit(*clubs.tables, options={"epochs": 2}, quiet=True)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graftrec.scoring import topk
+from graftrec.scoring import Eligible, topk
 from graftrec.scoring.topk import NO_ITEM, rank
 
 
@@ -19,10 +19,9 @@ def test_lists_equal_a_stable_full_sort_of_the_eligible(rows, columns, k, levels
     rng = np.random.default_rng(rows + columns)
     scores = rng.integers(-levels, 0, size=(rows, columns)).astype(np.float32)
     barred = rng.random((rows, columns)) < barred_share
+    eligible = Eligible(sp.csr_array(barred))
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(topk, "BLOCK_CELLS", 1)
-        picks = rank(lambda block: scores[block].copy(), sp.csr_array(barred), k)
+    picks = rank(lambda block: eligible[block].strike(scores[block].copy()), scores.shape, k, 1)
 
     for row in range(rows):
         best = [j for j in np.argsort(-scores[row], kind="stable") if not barred[row, j]][:k]
@@ -37,6 +36,6 @@ def test_scores_are_asked_for_in_bounded_blocks():
         sizes.append(len(range(1000)[block]) * 10_000)
         return np.zeros((len(range(1000)[block]), 10_000), np.float32)
 
-    rank(score, sp.csr_array((1000, 10_000)), 3)
+    rank(score, (1000, 10_000), 3)
 
     assert max(sizes) <= topk.BLOCK_CELLS < sum(sizes) == 10_000_000

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -5,14 +7,14 @@ from planted import dataset, small_graph
 
 import graftrec
 from graftrec import GraftrecError
-from graftrec.evaluation.validation import make_validation
+from graftrec.evaluation.holdout import Holdout
+from graftrec.method import Run
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fused import FusedNetwork
 from graftrec.nn.losses import Bpr
 from graftrec.nn.network import Stage, Vectors
 from graftrec.nn.sides import SIDES, Side
-from graftrec.progress import Reporter
-from graftrec.training.loop import PATIENCE, Trainer
+from graftrec.training.loop import Trainer
 from graftrec.training.sampling import Sampler
 
 
@@ -26,13 +28,13 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 
     graph, mf = small_graph(), BACKBONES["mf"]
     sampler = Sampler(graph.data.liked, None, np.random.default_rng(0), torch.device("cpu"))
-    trainer = Trainer(sampler, Reporter(quiet=True), PeaksAtThree())
+    trainer = Trainer(sampler, Run(), PeaksAtThree(), patience=4)
     network = FusedNetwork(graph, mf(mf.Config(), graph, 4), None, Bpr(), l2=0, dropout=0)
 
     best = trainer.train(network, Stage("mf", lr=0.1, epochs=100))
 
     assert trainer.chosen == {"epochs": 3}
-    assert len(judged) == 3 + PATIENCE
+    assert len(judged) == 3 + 4
     assert np.array_equal(best.users, judged[2])
     assert not np.array_equal(best.users, judged[-1])
 
@@ -54,14 +56,15 @@ def test_validation_rows_reach_no_part_until_the_final_fit(clubs, monkeypatch):
 
     data = dataset(clubs.events)
     first, final = map(pairs, shown)
-    assert first == pairs(make_validation(data, "random", 0).train)
+    assert first == pairs(Holdout().split(data, np.random.default_rng(0)).train)
     assert first < final == pairs(data)
 
 
 def test_the_chosen_options_are_what_the_final_fit_uses(clubs):
-    tuned = graftrec.fit(*clubs.tables, options={"epochs": 9, "side_epochs": 4}, quiet=True)
+    fit = partial(graftrec.fit, *clubs.tables, model="graphtransfer", quiet=True)
+    tuned = fit(options={"epochs": 9, "side_epochs": 4})
 
-    again = graftrec.fit(*clubs.tables, options=tuned.card.options, validate="none", quiet=True)
+    again = fit(options=tuned.card.options, validate="none")
 
     assert again.recommend().equals(tuned.recommend())
     assert again.card.validation is None
@@ -70,11 +73,13 @@ def test_the_chosen_options_are_what_the_final_fit_uses(clubs):
 
 def test_options_that_the_user_sets_are_kept(clubs):
     given = {"lambda1": 0.2, "item_length": 0.3, "epochs": 1, "side_epochs": 1}
-    options = graftrec.fit(*clubs.tables, options=given, quiet=True).card.options
-    assert options.items() >= given.items()
+    model = graftrec.fit(*clubs.tables, model="graphtransfer", options=given, quiet=True)
+    assert model.card.options.items() >= given.items()
 
 
-@pytest.mark.parametrize("model", ["graphtransfer:side_epochs=2", "atgcn", "lightgcn:loss=bpr"])
+@pytest.mark.parametrize(
+    "model", ["auto", "graphtransfer:side_epochs=2", "atgcn", "lightgcn:loss=bpr"]
+)
 def test_the_seed_alone_decides_the_result_and_global_seeds_are_left_alone(clubs, model):
     def lists(seed):
         fitted = graftrec.fit(

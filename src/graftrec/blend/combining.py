@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from graftrec.blend.calibrating import calibrate
 from graftrec.blend.evidence import Evidence, Scores
 from graftrec.blend.examples import gather
 from graftrec.blend.rehearsal import Rehearsal
@@ -17,8 +18,8 @@ FEWEST_TO_LEARN_FROM = 10
 """Users with a like to find. With fewer, a part keeps its prior."""
 FROM_TABLES = {"user": ("attributes",), "item": ("content", "appeal")}
 """The signals that there would not be without each table."""
-_NEEDED = {"new_items": ("content",), "new_users": ("attributes", "popularity")}
-"""Kept whatever validation says, since it tries few newcomers and they have nothing else."""
+_FOR_NEW_USERS = ("attributes", "popularity")
+"""Kept whatever validation says, since it tries few of them and they have nothing else."""
 
 
 def teach(
@@ -39,16 +40,18 @@ def teach(
             each[part] = linear[part].copy()
         if examples.hit.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
             continue
-        rows = np.flatnonzero(examples.likes)
-        needed = _NEEDED.get(part, ())
-        optional = [name for name in blend.signals if name in prior.sources and name not in needed]
-        teacher = Teacher(examples[rows], prior, optional, monotone=not PARTS[part].has_history)
-        # A hidden layer would learn to recognise the few new items, not what makes one liked.
-        taught = teacher.teach(part in ("known", "repeats"), run)
+        rows, (has_history, kind) = np.flatnonzero(examples.likes), PARTS[part]
+        if kind == "new" and prior.linear[:-1].any():
+            taught = calibrate(examples[rows], prior, run)
+        else:
+            needed, rising = ((), ()) if has_history else (_FOR_NEW_USERS, prior.inputs)
+            optional = [x for x in blend.signals if x in prior.sources and x not in needed]
+            teacher = Teacher(examples[rows], prior, optional, rising)
+            taught = teacher.teach(has_history and kind != "new", run)
         scores[part], linear[part] = scores[part].copy(), linear[part].copy()
         scores[part][rows], linear[part][rows] = taught.scores, taught.linear_scores
         for role, each in without.items():
-            if PARTS[part].items != "new":
+            if kind != "new":
                 has_any = set(FROM_TABLES[role]) & set(prior.sources)
                 each[part][rows] = teacher.without(has_any) if has_any else taught.linear_scores
         if taught.ranker.inputs or not prior.inputs:

@@ -57,7 +57,7 @@ INGREDIENTS = {
         "a user table",
         partial(_vector_seconds, per_like=5e-7, per_node=1e-5),
     ),
-    "appeal": Ingredient(0.1, spectral.appeal, "an item table"),
+    "appeal": Ingredient(0.4, spectral.appeal, "an item table"),
     "ease": Ingredient(2, has_recent_view=True),
     "content": Ingredient(
         0.7,

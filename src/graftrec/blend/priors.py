@@ -12,6 +12,7 @@ from graftrec.scoring.sheet import Signal
 LIFT = 3.0
 """The log of how much likelier a user's best items are than their average one."""
 _FEWEST_NEW_ITEMS = 10
+_PULLS_FOR_NEW_ITEMS = {"content": 1.6, "spectral": 0.3}
 _UNSTEADY = ("ease", "ease-recent")
 """EASE shrinks the scores of users that it was fitted on, so its scale would mislead for others."""
 
@@ -33,9 +34,11 @@ def _prior(part: str, data: Dataset, scorers: list[Scorer], signals: dict[str, S
         if suits and (has_history or not scorer.reads_history):
             # With no history, attributes are all that is personal.
             pulls[name] = signal.pull * (10 if scorer.reads_attributes and not has_history else 1)
+    if kind == "new":
+        pulls = {name: _PULLS_FOR_NEW_ITEMS.get(name, pull) for name, pull in pulls.items()}
     lift = LIFT / 3 if kind == "own" else LIFT
     weights = {f"{name}:z": lift * pull / sum(pulls.values()) for name, pull in pulls.items()}
-    weights |= {f"{name}:log": 0 for name in pulls}
+    weights |= {f"{name}:log": 0 for name in pulls if kind != "new"}
     if has_history:
         steady = [
             x for x in pulls if scorers[signals[x].scorer].reads_history and x not in _UNSTEADY

@@ -50,10 +50,11 @@ class Taught:
 
 class Teacher:
     def __init__(
-        self, examples: Examples, prior: Ranker, optional: Collection[str], monotone: bool
+        self, examples: Examples, prior: Ranker, optional: Collection[str], rising: Collection[str]
     ) -> None:
-        """`optional` signals are dropped if they do not help; `monotone` bars negative weights."""
-        self.prior, self.optional, self.monotone = prior, optional, monotone
+        """`optional` signals are dropped if they do not help; `rising` inputs if they harm."""
+        self.prior, self.optional = prior, optional
+        self.rising = torch.tensor([name in rising for name in prior.inputs] + [False])
         self.sources = np.array([name.partition(":")[0] for name in prior.inputs] + ["bias"])
         sample = examples.values[:2000, :CANDIDATES][examples.exposure[:2000, :CANDIDATES] > 0]
         self.mean, self.spread = sample.mean(axis=0), sample.std(axis=0) + np.float32(0.05)
@@ -111,7 +112,7 @@ class Teacher:
         kept, guess = self._helpful(optimum, free)
         if not kept.equal(free):
             optimum = objective.solve(guess, self.centre, self.firmness, kept)
-        while self.monotone and (weights := optimum.weights[:-1]).lt(0).any():
+        while (weights := optimum.weights * self.rising).lt(0).any():
             kept[weights.argmin()] = False
             optimum = objective.solve(optimum.weights, self.centre, self.firmness, kept)
         return Fit(optimum.weights, kept)

@@ -5,13 +5,15 @@ import scipy.sparse as sp
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
-from graftrec.classic.ridge import FEATURE_RIDGE, placed
+from graftrec.classic.ridge import placed
 from graftrec.data.dataset import Dataset
 from graftrec.data.matrices import normalised
 from graftrec.scoring import AppealScorer, AttributeScorer, ContentScorer, VectorScorer
 
 MAX_CELLS = 12_000_000
 """Of one table of vectors. A longer table is made narrower."""
+CONTENT_RIDGE = 5.0
+"""In units of a mean row's squared length."""
 MAX_ATTRIBUTES = 500
 MAX_DESCRIBED_USERS = 50_000
 
@@ -36,8 +38,10 @@ def content(data: Dataset, rng: np.random.Generator) -> ContentScorer:
     assert data.item_features is not None
     is_value = data.item_features.is_value
     features = ContentScorer.prepared(data.item_features.matrix, is_value)
-    strengths, basis = _directions(features[data.active_items], 512, rng, passes=1)
-    shrinkage = strengths**2 / (strengths**2 + FEATURE_RIDGE)
+    known = features[data.active_items]
+    strengths, basis = _directions(known, 512, rng, passes=1)
+    l2 = CONTENT_RIDGE * max(1, float(known.power(2).sum()) / known.shape[0])
+    shrinkage = strengths**2 / (strengths**2 + l2)
     return ContentScorer(features, basis * np.sqrt(shrinkage), is_value)
 
 

@@ -10,6 +10,9 @@ from graftrec.data.matrices import scaled, unit_rows, with_rows
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
 
+RICHNESS = 0.25
+"""A row's length is its number of tokens to this power. Cosines would favour thin descriptions."""
+
 
 @dataclass(frozen=True)
 class ContentScorer(Scorer):
@@ -23,7 +26,8 @@ class ContentScorer(Scorer):
 
     @staticmethod
     def prepared(features: sp.csr_array, is_value: np.ndarray) -> sp.csr_array:
-        return unit_rows(scaled(features, columns=is_value))
+        values = scaled(features, columns=is_value)
+        return scaled(unit_rows(values), values.count_nonzero(axis=1) ** RICHNESS)
 
     @property
     def reads_item_features(self) -> bool:
