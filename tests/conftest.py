@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 from planted import Clubs
 
+import graftrec
 from graftrec.cli import main
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -15,6 +16,12 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session")
 def clubs():
     return Clubs.plant()
+
+
+@pytest.fixture(scope="session")
+def auto(clubs):
+    """Shared by many tests: copy it before an update."""
+    return graftrec.fit(*clubs.tables, quiet=True)
 
 
 @pytest.fixture(scope="session")

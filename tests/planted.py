@@ -78,3 +78,14 @@ def whole_batch(graph, shared_negatives=None):
 def listed(batch, pairs):
     """The (user, item) of each pair, as two index tensors."""
     return batch.users.repeat_interleave(pairs.per_row.long()), pairs.by_row.columns.long()
+
+
+def baskets(*groups):
+    """Events of `count` users for each (items, count), where an item is a letter."""
+    lists = [items for items, count in groups for _ in range(count)]
+    rows = [(f"u{user}", item) for user, items in enumerate(lists) for item in items]
+    return pd.DataFrame(rows, columns=["user", "item"])
+
+
+def visit(items, **columns):
+    return pd.DataFrame({"user": "new", "item": list(items), **columns})

@@ -109,6 +109,45 @@ def test_evaluate_prints_one_flat_object_or_a_table(cli):
     assert "ndcg@10" in json.loads(cli("evaluate", "shop.graft", "test.csv", "--json")[1])
 
 
+def test_inspect_repeats_the_evidence_that_fit_ended_with(cli):
+    _, _, said = cli("fit", "events.csv", "--items", "items.csv", "-o", "m")
+    evidence = said[said.index("scorers: ") : said.index("saved m")]
+
+    assert "for the best single scorer" in evidence
+    assert "the item table, for a list of new items" in evidence
+    assert cli("inspect", "m")[1].endswith(evidence)
+    assert json.loads(cli("inspect", "m", "--json")[1])["validation"]["worth"][0]["role"] == "item"
+
+
+def test_filters_reasons_and_variety_do_what_python_does(cli, write):
+    only, exclude = write("only.csv", "item\n1\n4\n7\n8\n"), write("no.csv", "user,item\n4,7\n")
+    flags = ["--user", "4", "-k", "3", "--repeats", "--why", "--diversify"]
+
+    _, out, _ = cli("recommend", "shop.graft", "--only", only, "--exclude", exclude, *flags)
+
+    expected = graftrec.load("shop.graft").recommend(
+        "4", 3, only=["1", "4", "8"], repeats=True, why=True, diversify=True
+    )
+    assert out == expected.to_csv(index=False, lineterminator="\n")
+    assert "\x1b" not in out
+
+
+def test_similar_lists_items_of_the_same_club(cli):
+    picks = table(cli("similar", "shop.graft", "--item", "4", "-k", "3")[1])
+    assert list(picks["item"].astype(int) % 3) == [1, 1, 1]
+
+
+def test_update_writes_in_place_unless_told_otherwise(cli, write):
+    gone = write("gone.csv", "item\n4\n")
+
+    cli("update", "shop.graft", "--retire", gone, "-o", "other.graft")
+    assert [graftrec.inspect(name).retired for name in ("shop.graft", "other.graft")] == [0, 1]
+
+    status, _, said = cli("update", "shop.graft", "--retire", gone)
+    assert (status, graftrec.inspect("shop.graft").retired) == (0, 1)
+    assert "(1 retired)" in said
+
+
 def test_models_lists_names_and_options(cli):
     names = {each["name"] for each in json.loads(cli("models", "--json")[1])}
 
@@ -124,7 +163,8 @@ def test_the_demo_says_that_it_is_generated_and_its_model_works(cli):
     assert "generated" in out
     assert "not real" in err
     model = graftrec.load("try/bookshop.graft")
-    assert model.titles(model.recommend("reader-1", k=1)["item"])[0] in out
+    assert model.recommend("reader-1", k=1)["item"][0] in out
+    assert "Because you liked" in out
     assert model.card.validation.ndcg > 2 * model.card.validation.popularity_ndcg
 
 
@@ -184,6 +224,12 @@ def test_a_failed_fit_explains_and_leaves_the_model_file(cli, write, tmp_path, a
         ("recommend shop.graft --for items.csv", "has no user column"),
         ("recommend nowhere.graft", "there is no model file"),
         ("recommend events.csv", "not a graftrec model"),
+        ("similar shop.graft --item 04", 'does not know the item "04"'),
+        ("update shop.graft", "nothing to update"),
+        ("update shop.graft --events test.csv -o test.csv", "would overwrite an input"),
+        ("update shop.graft --retire test.csv", "applies to everyone"),
+        ("recommend shop.graft --diversify-weight 2", "from 0 to 1"),
+        ("recommend shop.graft --diversify-by colour", 'Choose from: "kind"'),
         ("evaluate shop.graft test.csv -k 0", "k must be"),
     ],
 )

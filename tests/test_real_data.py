@@ -42,3 +42,15 @@ def test_models_are_far_ahead_of_popularity_on_ml_100k(real_data, model):
         return graftrec.evaluate(fitted, events[held])["ndcg@10"]
 
     assert ndcg(model) > 1.6 * ndcg("popular")
+
+
+def test_auto_beats_tuned_ease_on_ml_100k(real_data):
+    folder = real_data / "ml-100k"
+    events = pd.read_csv(folder / "u.data", sep="\t", names=["user", "item"], usecols=[0, 1])
+    held = np.random.default_rng(0).random(len(events)) < 0.2
+    tables = events[~held], folder / "u.user", folder / "u.item"
+
+    auto, ease = (graftrec.fit(*tables, model=name, quiet=True) for name in ("auto", "ease"))
+
+    ndcg = [graftrec.evaluate(model, events[held])["ndcg@10"] for model in (auto, ease)]
+    assert ndcg[0] > ndcg[1]

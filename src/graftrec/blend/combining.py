@@ -7,15 +7,19 @@ import numpy as np
 from graftrec.blend.calibrating import calibrate
 from graftrec.blend.evidence import Evidence, Scores
 from graftrec.blend.examples import gather
+from graftrec.blend.priors import untaught_blend
 from graftrec.blend.rehearsal import Rehearsal
 from graftrec.blend.teaching import Teacher
 from graftrec.method import Run
 from graftrec.model.card import ValidationResult
 from graftrec.scoring import Blend
 from graftrec.scoring.blend import CANDIDATES, PARTS
+from graftrec.scoring.ranker import Ranker
 
 FEWEST_TO_LEARN_FROM = 10
 """Users with a like to find. With fewer, a part keeps its prior."""
+FEWEST_TO_DROP_BY = 150
+"""With fewer, a good signal is as likely as noise to show no clear gain."""
 FROM_TABLES = {"user": ("attributes",), "item": ("content", "appeal")}
 """The signals that there would not be without each table."""
 _FOR_NEW_USERS = ("attributes", "popularity")
@@ -38,7 +42,7 @@ def teach(
         scores[part] = linear[part] = prior(examples.values[:, :CANDIDATES])
         for each in without.values():
             each[part] = linear[part].copy()
-        if examples.hit.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
+        if (finders := examples.hit.any(axis=1).sum()) < FEWEST_TO_LEARN_FROM:
             continue
         rows, (has_history, kind) = np.flatnonzero(examples.likes), PARTS[part]
         if kind == "new" and prior.linear[:-1].any():
@@ -46,7 +50,9 @@ def teach(
         else:
             needed, rising = ((), ()) if has_history else (_FOR_NEW_USERS, prior.inputs)
             optional = [x for x in blend.signals if x in prior.sources and x not in needed]
-            teacher = Teacher(examples[rows], prior, optional, rising)
+            teacher = Teacher(
+                examples[rows], prior, optional if finders >= FEWEST_TO_DROP_BY else (), rising
+            )
             taught = teacher.teach(has_history and kind != "new", run)
         scores[part], linear[part] = scores[part].copy(), linear[part].copy()
         scores[part][rows], linear[part][rows] = taught.scores, taught.linear_scores
@@ -56,6 +62,20 @@ def teach(
                 each[part][rows] = teacher.without(has_any) if has_any else taught.linear_scores
         if taught.ranker.inputs or not prior.inputs:
             rankers[part] = taught.ranker
+    rankers |= _leaner_priors(blend, rankers, rehearsal)
     tried = max(int(rehearsal.new_items.sum()), blend.new_items_tried)
     result = Evidence(rehearsal, lessons, scores, linear).result(without)
     return replace(blend, rankers=rankers, new_items_tried=tried), result
+
+
+def _leaner_priors(
+    blend: Blend, rankers: dict[str, Ranker], rehearsal: Rehearsal
+) -> dict[str, Ranker]:
+    """For the parts that stayed untaught, so that they keep no scorer that did not help."""
+    untaught = [part for part, ranker in rankers.items() if ranker is blend.rankers[part]]
+    if "known" in untaught:
+        return {}
+    read = {*_FOR_NEW_USERS}.union(*(rankers[x].sources for x in rankers if x not in untaught))
+    signals = {name: signal for name, signal in blend.signals.items() if name in read}
+    priors = untaught_blend(rehearsal.train, blend.scorers, signals).rankers
+    return {part: priors[part] for part in untaught if PARTS[part].items != "new"}

@@ -50,6 +50,18 @@ def event_columns(table: Table, rules: Rules, *, insist: bool = True) -> Rules:
     return rules.model_copy(update={f"{role}_col": name for role, name in found.items()})
 
 
+def still_valid(earlier: Rules, table: Table) -> Rules:
+    """An earlier file's rules, less the columns that must be recognised anew in this one."""
+
+    def is_there(name: str) -> bool:
+        return name in table.names if not table.has_header else bool(_as_before(table, name))
+
+    # Not the amounts: nothing recognises them, so they would silently stop counting.
+    names = {f"{x}_col": getattr(earlier, f"{x}_col") for x in EVENT_ROLES if x != "weight"}
+    lost = [key for key, name in names.items() if name not in (None, "none") and not is_there(name)]
+    return earlier.model_copy(update=dict.fromkeys([*lost, "weight_unit"]))
+
+
 def id_column(table: Table, role: str, rules: Rules) -> str | None:
     """The column of user or item ids: named as in the events, or as usual."""
     in_events = _as_before(table, getattr(rules, f"{role}_col"))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graftrec.data.columns import EVENT_ROLES, event_columns
+from graftrec.data.columns import EVENT_ROLES, event_columns, still_valid
 from graftrec.data.events import Events
 from graftrec.data.ids import Vocabulary, read_ids
 from graftrec.data.rules import Rules
@@ -40,8 +40,11 @@ class EventLog:
         return events[(user >= 0) & (item >= 0)].sorted()
 
 
-def read_training_events(source: Source, rules: Rules) -> EventLog:
+def read_training_events(source: Source, rules: Rules, earlier: Rules | None) -> EventLog:
     table = read_table(source, "events")
+    if earlier is not None:
+        given = rules.model_dump(exclude_defaults=True)
+        rules = still_valid(earlier, table).model_copy(update=given)
     rules = event_columns(table, rules)
     check_event_types(table, rules)
     return _parse(table, rules)

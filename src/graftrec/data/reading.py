@@ -22,9 +22,7 @@ def read_dataset(
     earlier: Rules | None = None,
 ) -> tuple[Dataset, Summary]:
     """`earlier` are the rules of another model, which hold where `rules` says nothing."""
-    if earlier is not None:
-        rules = earlier.model_copy(update=rules.model_dump(exclude_defaults=True))
-    log = read_training_events(events, rules)
+    log = read_training_events(events, rules, earlier)
     if rules.min_rating is not None and np.isnan(log.rating).all():
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
     rules = log.rules

@@ -12,8 +12,8 @@ from graftrec.messages import printable
 from graftrec.scoring import Combiner, Eligible, Query
 from graftrec.scoring.topk import NO_ITEM, blocks, top_k
 
-SUSPECTS = 3
-"""For each pick, this many of the past items that add most to it are tried by leaving them out."""
+SUSPECTS, FEWEST_SUSPECTS = 30, 3
+"""The past items that add most are tried by leaving them out: so many a list, and a pick."""
 MAX_ATTRIBUTES = 20
 RUNNER_UP = 0.3
 """A second cause is named if it matters at least this much, as a share of the first."""
@@ -76,9 +76,9 @@ class Explainer:
         """(users, k, 2): the past items that each pick depends on most."""
         history = query.history
         added = self.combiner.contributions(query, items)
-        tried = np.zeros(history.nnz, bool)
+        tried, each = np.zeros(history.nnz, bool), max(FEWEST_SUSPECTS, SUSPECTS // items.shape[1])
         for start, stop in pairwise(history.indptr):
-            tried[start + np.argsort(-added[start:stop], axis=0, kind="stable")[:SUSPECTS]] = True
+            tried[start + np.argsort(-added[start:stop], axis=0, kind="stable")[:each]] = True
         # Contributions only point the way: a blend is not linear, and a history is normalised.
         entries = np.flatnonzero(tried)
         owners = entry_rows(history)[entries]

@@ -89,8 +89,8 @@ class Recommender:
         request = Request.build(data, pd.concat(asked), log, table, repeats)
 
         query, eligible = request.query, model.eligible(request, only, exclude)
-        if diversify or diversify_by:
-            diversifier = Diversifier.of(data, diversify or True, diversify_by)
+        if weight := (diversify_by is not None) if diversify is False else diversify:
+            diversifier = Diversifier.of(data, weight, diversify_by)
             picks = diversifier.choose(
                 query.history, model.combiner.rank(query, eligible, POOL * k), k
             )
