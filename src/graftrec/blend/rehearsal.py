@@ -26,13 +26,14 @@ class Rehearsal:
     """Its training rows lack the withheld users and items."""
     ordinary: sp.csr_array
     """The likes that the split would have held out in any case."""
+    withheld_items: np.ndarray
 
     @classmethod
     def of(cls, split: Split, rng: np.random.Generator) -> "Rehearsal":
         train, events = split.train, split.data.events
         withheld = np.isin(events.user, _some(train.active_users, rng))
-        withheld |= np.isin(events.item, _some(train.active_items, rng))
-        return cls(replace(split, held=split.held | withheld), split.held_out.liked)
+        withheld |= np.isin(events.item, items := _some(train.active_items, rng))
+        return cls(replace(split, held=split.held | withheld), split.held_out.liked, items)
 
     @property
     def train(self) -> Dataset:
@@ -47,8 +48,10 @@ class Rehearsal:
 
     @cached_property
     def new_items(self) -> np.ndarray:
-        """Which items are new and go on to be liked. Others without likes stay out of the lists."""
-        return (self.train.popularity == 0) & (self._window("new_items").sum(axis=0) > 0)
+        """The withheld items and real arrivals. Others with no likes may not have existed yet."""
+        is_new = (self.train.popularity == 0) & (self._window("new_items").sum(axis=0) > 0)
+        is_new[self.withheld_items] = True
+        return is_new
 
     def relevant(self, part: str) -> sp.csr_array:
         """The likes that this part's ranker should find."""

@@ -1,5 +1,6 @@
 """The commands that write a model."""
 
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,7 +91,11 @@ def fit(
 ) -> None:
     """Learn a model from events, and save it."""
     check_output(output, [events, users, items])
-    fitted = graftrec.fit(
+    started = time.monotonic()
+    fit_model = graftrec.fit  # This imports PyTorch, which takes seconds of the budget.
+    if budget is not None and budget > 0:
+        budget = max(budget - (time.monotonic() - started), 1e-9)
+    fitted = fit_model(
         events,
         users,
         items,

@@ -78,8 +78,9 @@ class ValidationResult(BaseModel, frozen=True):
             f"{line} and {self.single_ndcg[best]:.4f} for the best single scorer, {best}",
             f"  lead over popularity, on {count(self.users, 'user')}: {self.over_popularity}",
         ]
-        if self.over_popularity.low <= 0:
-            lines.append("  nothing beats popularity here by more than chance would")
+        # Three standard errors, since the scorers' options were chosen on these same rows.
+        if (lead := self.over_popularity).mean <= 1.5 * (lead.mean - lead.low):
+            lines.append("  nothing beats popularity here by a clear margin")
         return "\n".join(map(printable, lines + [f"  {x}" for x in (*self.worth, *self.shares)]))
 
 
