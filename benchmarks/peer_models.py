@@ -51,7 +51,8 @@ def popular(rows: Rows, latest_share: float) -> Scores:
 
 def ease(rows: Rows, l2: float) -> Scores:
     weights = EASEModel(l2).fit(rows.for_rectools()).weight
-    return lambda users: rows.matrix[users] @ weights
+    # RecTools stops at the last item that has events. Those after it are never ranked.
+    return lambda users: rows.matrix[users, : len(weights)] @ weights
 
 
 def quick_ease(rows: Rows, l2: float) -> Scores:
