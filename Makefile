@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench leaderboard
 
 demo: $(VENV)/base.installed
 	$(BIN)/graftrec demo
@@ -22,6 +22,15 @@ bench: $(VENV)/bench.installed
 	$(BIN)/python benchmarks/epoch_speed.py "$(SPLIT)/train.csv"
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/accuracy.py "$(SPLIT)"
+
+leaderboard: $(VENV)/base.installed $(VENV)/peers/installed
+	$(if $(SPLITS),,$(error name folders with train.csv and test.csv: make leaderboard SPLITS="A B"))
+	$(BIN)/python benchmarks/leaderboard.py $(SPLITS) --peers $(VENV)/peers/bin/python
+
+$(VENV)/peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv $(VENV)/peers
+	$(VENV)/peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -39,7 +39,7 @@ def main() -> None:
         figures = " | ".join(f"{metrics[column]:.4f}" for column in COLUMNS)
         options = model.card.options
         keys = CHOSEN if "epochs" in options else options.keys() - {"max_dense"}
-        chosen = ", ".join(f"{key}={value:g}" for key, value in options.items() if key in keys)
+        chosen = ", ".join(f"{key}={value}" for key, value in options.items() if key in keys)
         print(f"| `{name}` | {figures} | {seconds:.0f} | {chosen} |", flush=True)
 
 

@@ -79,14 +79,36 @@ class Promises:
         later = self.accuracy(self.model, items=copies)
         return f"{at_fit / self.plain - 1:+.1%} / {later / self.plain - 1:+.1%}"
 
+    def diversify(self) -> str:
+        """The change in NDCG@10 / in the KL divergence of a list's categories from the user's."""
+        split, column = self.split, self.split.items.columns[1]
+        members = split.items.set_index("item")[column].str.get_dummies("|")
+        members = members.div(members.sum(axis=1).clip(lower=1), axis=0)
+
+        def mix(rows: pd.DataFrame) -> pd.DataFrame:
+            return members.loc[rows["item"]].groupby(rows["user"].to_numpy()).mean()
+
+        def divergence(picks: pd.DataFrame) -> float:
+            listed = mix(picks)
+            own = mix(split.train).loc[listed.index]
+            return (own * np.log(own / (0.99 * listed + 0.01 * own))).sum(axis=1).mean()
+
+        plain = self.model.recommend(split.test["user"])
+        varied = self.model.recommend(split.test["user"], diversify_by=column)
+        cost = ndcg(varied, split.test) / self.plain - 1
+        return f"{cost:+.1%} / {divergence(varied) / divergence(plain) - 1:+.0%}"
+
 
 CHECKS = ["tables", "fold_in", "reasons", "copies"]
+NEEDS_CATEGORIES = ["diversify"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("splits", nargs="+", type=Split.read, help="each with items.csv")
-    parser.add_argument("--check", action="append", choices=CHECKS, help="default: all")
+    parser.add_argument(
+        "--check", action="append", choices=CHECKS + NEEDS_CATEGORIES, help=f"default: {CHECKS}"
+    )
     args = parser.parse_args()
     logging.getLogger("graftrec").setLevel(logging.ERROR)
 
