@@ -14,7 +14,6 @@ from implicit.nearest_neighbours import CosineRecommender
 from lightfm import LightFM
 from rectools.dataset import Dataset, IdMap, Interactions
 from rectools.models import EASEModel, PopularModel
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
@@ -101,8 +100,9 @@ def lightfm(rows: Rows, for_users: str, for_items: str, epochs: int) -> Scores:
     return lambda users: user_vectors[users] @ item_vectors.T + biases
 
 
-def content(rows: Rows) -> Scores:
-    words = TfidfTransformer().fit_transform(rows.item_features)
+def content(rows: Rows, floor: float, power: float) -> Scores:
+    rarity = np.log(rows.shape[1] / rows.item_features.getnnz(axis=0))
+    words = normalize(rows.item_features @ sp.diags((floor + rarity) ** power))
     return lambda users: (rows.matrix[users] @ words @ words.T).toarray()
 
 
@@ -130,7 +130,7 @@ PEERS = {
     "time": _WARM | {"popular": Peer(popular, [(0.02,), (0.05,), (0.2,), (1,)])},
     "cold-items": {
         "LightFM with features": _lightfm(("ids", "features"), ("both", "both")),
-        "TF-IDF": Peer(content, [()]),
+        "TF-IDF": Peer(content, [(0, 1), (1, 1), (0, 2)]),
     },
     "cold-users": {
         "LightFM with features": _lightfm(("features", "ids"), ("both", "both")),

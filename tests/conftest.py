@@ -13,6 +13,14 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Where comparisons keep their runs, in place of the user's own cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("graftrec.studies.ledger.user_cache_path", lambda name: folder)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def clubs():
     return Clubs.plant()

@@ -38,6 +38,13 @@ class Clubs:
     def tables(self):
         return self.events, self.users, self.items
 
+    @property
+    def reviewed(self):
+        """The events, each with a time and a review that names the item's club."""
+        rng, events = np.random.default_rng(0), self.events
+        words = [f"a club{item % self.count} thing, fine" for item in events["item"]]
+        return events.assign(time=rng.permutation(len(events)), review=words)
+
     def share_in_own_club(self, picks):
         return (picks["user"] % self.count == picks["item"] % self.count).mean()
 
@@ -46,7 +53,8 @@ class Clubs:
 
 
 def dataset(events, users=None, items=None, **rules):
-    return read_dataset(events, users, items, Rules(**rules))[0]
+    uses = frozenset({"review", "description"})
+    return read_dataset(events, users, items, Rules(**rules), uses=uses)[0]
 
 
 def events_of(matrix):
@@ -67,6 +75,15 @@ def small_graph(with_users=True, with_items=True):
     items = pd.DataFrame({"item": range(7), "tags": tags}) if with_items else None
     users = pd.DataFrame({"user": range(9), "town": [*"xyzxyzxy", ""]}) if with_users else None
     return Graph(dataset(events_of(small_matrix()), users, items))
+
+
+def rich_events():
+    """The pairs of `small_matrix`, each with a rating, a time of its own and a review."""
+    events, rng = events_of(small_matrix()), np.random.default_rng(1)
+    words = ["fine", "loud", "cheap", "strong", "thin"]
+    reviews = [" ".join(rng.choice(words, rng.integers(1, 9))) for _ in range(len(events))]
+    ratings = rng.integers(3, 6, len(events))
+    return events.assign(rating=ratings, time=rng.permutation(len(events)), review=reviews)
 
 
 def whole_batch(graph, shared_negatives=None):

@@ -13,22 +13,27 @@ import graftrec
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fusions import FUSIONS
 from graftrec.nn.sides import SIDES
+from graftrec.nn.temporal import TEMPORAL
 from graftrec.presets import build, parse_model
 from graftrec.scoring import Query
 
 CLUBS = Clubs.plant()
 NAMES = [each["name"] for each in graftrec.models()]
+FUSABLE = [name for name, each in BACKBONES.items() if not each.has_head]
+# These need a file or a pretrained model, and are tested in nn/test_other_sides.py.
+SELF_CONTAINED = [name for name in SIDES if name not in ("saved", "vectors", "descriptions")]
 PERSONAL = [
     *(name for name in NAMES if name not in ("popular", "graphtransfer")),
-    *(f"{name}:loss=bpr" for name in BACKBONES),
-    *(
-        f"graphtransfer:backbone={backbone},side={side},fusion={fusion}"
-        for backbone in BACKBONES
-        for side in SIDES
-        for fusion in FUSIONS
-    ),
+    *(f"{name}:loss=bpr" for name in [*BACKBONES, "rrn", "gcmcrnn"]),
+    *(f"{name}:fusion=cross,lambda1=0.05" for name in TEMPORAL),
+    *(f"graphtransfer:backbone={name},lambda1=0.05" for name in FUSABLE),
+    *(f"graphtransfer:side={name},lambda1=0.05" for name in FUSABLE),
+    *(f"graphtransfer:side={side},fusion={each}" for side in SELF_CONTAINED for each in FUSIONS),
 ]
-WITH_FEATURES = [each["name"] for each in graftrec.models() if each["uses"]]
+
+
+def using(table):
+    return [each["name"] for each in graftrec.models() if table in each["uses"]]
 
 
 @cache
@@ -37,7 +42,7 @@ def fitted(model):
     quick = {
         key: x for key, x in {"dim": 16, "epochs": 15, "side_epochs": 10}.items() if key in valid
     }
-    return graftrec.fit(*CLUBS.tables, model=model, options=quick, quiet=True)
+    return graftrec.fit(CLUBS.reviewed, *CLUBS.tables[1:], model=model, options=quick, quiet=True)
 
 
 @pytest.mark.parametrize("model", PERSONAL)
@@ -76,7 +81,7 @@ def test_contributions_add_up_to_what_a_history_adds_to_the_score(model):
         np.testing.assert_allclose(by_user, added, atol=1e-4)
 
 
-@pytest.mark.parametrize("model", WITH_FEATURES)
+@pytest.mark.parametrize("model", using("users"))
 def test_a_new_user_is_served_from_their_attributes(model):
     newcomers = pd.DataFrame({"user": [300, 301, 302], "town": ["t0", "T1", "t2"]})
 
@@ -86,7 +91,7 @@ def test_a_new_user_is_served_from_their_attributes(model):
     assert set(picks["basis"]) == {"attributes"}
 
 
-@pytest.mark.parametrize("model", WITH_FEATURES)
+@pytest.mark.parametrize("model", using("items"))
 def test_a_new_item_scores_highest_with_the_fans_of_its_kind(model):
     arrivals = pd.DataFrame({"item": [300, 301, 302], "kind": ["k0", "k1", "k2"]})
 
@@ -106,7 +111,7 @@ def test_new_items_leave_the_scores_of_the_others_alone(model):
 
 @pytest.mark.parametrize("model", NAMES)
 def test_ten_rows_fit(model, caplog):
-    events = pd.DataFrame({"user": [*"aaabbbccdd"], "item": [*"vwxvwyvzxy"]})
+    events = pd.DataFrame({"user": [*"aaabbbccdd"], "item": [*"vwxvwyvzxy"], "time": range(10)})
     items = pd.DataFrame({"item": [*"vwxyz"], "title": ["One", "Two", "Three", "Four", "Five"]})
 
     picks = graftrec.fit(events, items=items, model=model, quiet=True).recommend()
@@ -122,6 +127,43 @@ def test_no_two_parts_share_an_option_and_each_is_explained(model):
 
     assert len(dict(fields)) == len(fields)
     assert all(field.description for _, field in fields)
+
+
+@pytest.mark.parametrize("model", [*BACKBONES, *TEMPORAL, "graphtransfer"])
+def test_trained_models_share_their_main_options(model):
+    assert build(model, {}).settings.keys() >= {
+        "dim",
+        "layers",
+        "epochs",
+        "batch",
+        "lr",
+        "l2",
+        "loss",
+    }
+
+
+@pytest.mark.parametrize(
+    ("model", "remedy"),
+    [
+        *((name, "--items") for name in ("atgcf", "pup", "han-1", "han-2", "am-gcn")),
+        *((name, "--time-col") for name in TEMPORAL),
+        ("graphtransfer:side=reviews", "--text-col"),
+        ("graphtransfer:side=descriptions", "--items"),
+        ("graphtransfer:side=atgcn", "--items"),
+        ("graphtransfer:side=saved", "side_model=FILE"),
+        ("graphtransfer:side=vectors", "item_vectors=FILE"),
+        ("graphtransfer:backbone=neumf", "--model neumf alone"),
+        ("graphtransfer:side=graphrec", "--model graphrec alone"),
+        ("neumf:loss=softmax", "loss=bce"),
+        ("jodie:loss=bpr", "loss=squared"),
+    ],
+)
+def test_a_model_that_lacks_its_input_is_refused_before_training(model, remedy):
+    with (
+        patch("graftrec.training.loop.Trainer.train", side_effect=AssertionError("trained")),
+        pytest.raises(graftrec.GraftrecError, match=remedy),
+    ):
+        graftrec.fit(CLUBS.events, model=model, quiet=True)
 
 
 def test_the_backbone_in_the_docs_runs_alone_and_under_graphtransfer():

@@ -11,20 +11,27 @@ from graftrec.messages import GraftrecError
 
 if TYPE_CHECKING:
     from graftrec.api import fit, models
+    from graftrec.downloading import download
     from graftrec.evaluation.scorecard import evaluate
     from graftrec.example import demo
     from graftrec.model.recommender import Recommender, load
     from graftrec.model.saved import inspect, update
+    from graftrec.studies.comparing import compare
+    from graftrec.studies.reproducing import list_studies, reproduce
 
 __all__ = [
     "GraftrecError",
     "Recommender",
+    "compare",
     "demo",
+    "download",
     "evaluate",
     "fit",
     "inspect",
+    "list_studies",
     "load",
     "models",
+    "reproduce",
     "update",
 ]
 
@@ -38,6 +45,10 @@ _HOMES = {
     "Recommender": "model.recommender",
     "inspect": "model.saved",
     "update": "model.saved",
+    "compare": "studies.comparing",
+    "reproduce": "studies.reproducing",
+    "list_studies": "studies.reproducing",
+    "download": "downloading",
 }
 
 

@@ -1,10 +1,8 @@
 """Fitting a model, and listing the models that there are."""
 
 import inspect
-import math
 import time
 from dataclasses import replace
-from numbers import Integral, Real
 from typing import Any
 
 from graftrec import presets
@@ -12,14 +10,14 @@ from graftrec.data.reading import read_dataset
 from graftrec.data.rules import Rules
 from graftrec.data.summary import Summary
 from graftrec.data.tables import Source
+from graftrec.data.texts import Texts
 from graftrec.evaluation.holdout import Holdout
 from graftrec.files import PathLike
 from graftrec.messages import GraftrecError, note, quote
-from graftrec.method import Recipe, Run, Settings
+from graftrec.method import Recipe, Settings
 from graftrec.model.card import ModelCard
 from graftrec.model.recommender import Recommender, load
-from graftrec.progress import Reporter
-from graftrec.training.devices import find_device
+from graftrec.training.devices import checked_run
 
 MANY_REPEATS = 0.1
 
@@ -60,8 +58,8 @@ def fit(
         device: "cpu" or "cuda".
         quiet: Show no summary and no progress. Notes still go to the "graftrec" logger.
         **rules: How to read the data: `user_col`, `item_col`, `rating_col`, `time_col`,
-            `quantity_col`, `title_col`, `min_rating`, `date_order`, `feature_kinds`; and how to
-            weigh events: `weights` by type, `event_col`, `weight_col`.
+            `quantity_col`, `text_col`, `title_col`, `min_rating`, `date_order`, `feature_kinds`;
+            and how to weigh events: `weights` by type, `event_col`, `weight_col`.
     """
     started = time.monotonic()
     earlier = like if like is None or isinstance(like, Recommender) else load(like)
@@ -74,10 +72,12 @@ def fit(
         repeats = earlier.card.repeats if repeats is None else repeats
     recipe = presets.build(name, settings)
     holdout = Holdout(validate, None if horizon is None else str(horizon), bool(repeats))
-    run = _run(0 if seed is None else seed, device, quiet, budget, started)
+    run = checked_run(0 if seed is None else seed, device, quiet, budget, started)
 
     earlier_rules = None if earlier is None else earlier.data.rules
-    data, summary = read_dataset(events, users, items, _rules(rules), earlier_rules)
+    data, summary = read_dataset(
+        events, users, items, Rules.given(rules), earlier_rules, recipe.uses
+    )
     run.reporter.say(str(summary))
     recipe.check(data)
     _note_unused_tables(name, recipe, summary)
@@ -104,7 +104,7 @@ def fit(
         like_earlier=earlier is not None,
     )
     run.reporter.say(card.evidence())
-    fitted = Recommender(card, data, learned.combiner)
+    fitted = Recommender(card, replace(data, texts=Texts()), learned.combiner)
     return fitted if earlier is None else replace(fitted, retired=earlier.retired)
 
 
@@ -127,15 +127,6 @@ def models() -> list[dict[str, Any]]:
     return listing
 
 
-def _rules(given: dict[str, Any]) -> Rules:
-    if unknown := [key for key in given if key not in Rules.model_fields]:
-        raise GraftrecError(
-            f"fit has no argument {quote(unknown[0])}. A model's options go in "
-            f"options={{...}}; rules for the data are: {', '.join(Rules.model_fields)}."
-        )
-    return Rules.pick(given)
-
-
 def _note_unused_tables(name: str, recipe: Recipe, summary: Summary) -> None:
     for table in summary.tables:
         if table.role not in recipe.uses:
@@ -143,15 +134,6 @@ def _note_unused_tables(name: str, recipe: Recipe, summary: Summary) -> None:
                 f"{name} cannot use {table.role} features, so those in {table.name} are not used. "
                 "The default model, auto, uses them."
             )
-
-
-def _run(seed: int, device: str, quiet: bool, budget: float | None, started: float) -> Run:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-        raise GraftrecError(f"the seed must be a whole number of 0 or more, not {quote(seed)}.")
-    if budget is not None and not (isinstance(budget, Real) and budget > 0):
-        raise GraftrecError(f"the budget must be a number of seconds above 0, not {quote(budget)}.")
-    find_device(device)
-    return Run(int(seed), device, Reporter(quiet), started + (budget or math.inf))
 
 
 def _check_like(

@@ -25,6 +25,10 @@ def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None
         raise GraftrecError(f"writing {path} would overwrite an input. Name another file.")
 
 
+def paths_among(*sources: object) -> list[PathLike]:
+    return [each for each in sources if isinstance(each, str | os.PathLike)]
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block succeeds."""

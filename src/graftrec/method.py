@@ -3,22 +3,44 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from graftrec.data.dataset import Dataset
+from graftrec.evaluation.climbing import Axis
 from graftrec.evaluation.holdout import Holdout
 from graftrec.evaluation.validation import Validation
-from graftrec.messages import count
+from graftrec.messages import count, note
 from graftrec.model.card import ValidationResult
 from graftrec.options import Options
 from graftrec.progress import Reporter
 from graftrec.scoring import Combiner, PopularityScorer, Scorer, Sum
 
 Settings = Mapping[str, Any]
+
+LEAKY_SIDE = (
+    "the side may have seen the rows that are held out. Use one that was made without them and, "
+    "for side=vectors, say so with --set side_independent=true."
+)
+
+
+@dataclass
+class Memo:
+    """Results that several fits on the same rows share, such as a side's vectors."""
+
+    results: dict[Hashable, tuple[Any, float]] = field(default_factory=dict)
+    seconds_saved: float = 0
+
+    def keep(self, key: Hashable, result: Any, seconds: float) -> None:
+        self.results[key] = result, seconds
+
+    def recall(self, key: Hashable) -> Any:
+        result, seconds = self.results.get(key, (None, 0))
+        self.seconds_saved += seconds
+        return result
 
 
 @dataclass(frozen=True)
@@ -30,6 +52,7 @@ class Run:
     reporter: Reporter = field(default_factory=lambda: Reporter(quiet=True))
     deadline: float = math.inf
     """By `time.monotonic`."""
+    memo: Memo | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -62,7 +85,8 @@ class Recipe(ABC):
     """Built from the user's settings, which it checks at once."""
 
     uses: frozenset[str] = frozenset()
-    """The feature tables that it learns from: "user", "item", both or neither."""
+    """What it learns from besides events: the "user" or "item" table, and the raw text of a
+    "review" or of an item's "description"."""
 
     @property
     @abstractmethod
@@ -76,6 +100,15 @@ class Recipe(ABC):
     def check(self, data: Dataset) -> None:  # noqa: B027
         """Refuse, before any work, what it cannot be fitted on."""
 
+    def has_seen(self, rows: Dataset) -> bool:
+        """Whether something that it was given may already know of these events."""
+        return False
+
+    def can_validate(self, held: Dataset) -> bool:
+        if is_leaky := self.has_seen(held):
+            note(f"not validated: {LEAKY_SIDE}")
+        return not is_leaky
+
     @abstractmethod
     def learn(self, data: Dataset, holdout: Holdout, run: Run) -> Learned:
         """Make every open choice on held-out rows, then learn from all rows."""
@@ -87,6 +120,11 @@ class Recipe(ABC):
 
 class Method(Recipe):
     """A recipe for one scorer."""
+
+    @property
+    @abstractmethod
+    def axes(self) -> list[Axis]:
+        """The options that are worth trying other values of, the most telling first."""
 
     @abstractmethod
     def with_settings(self, settings: Settings) -> Self:
@@ -102,7 +140,7 @@ class Method(Recipe):
 
     def learn(self, data: Dataset, holdout: Holdout, run: Run) -> Learned:
         rng = np.random.default_rng(run.seed)
-        if (split := holdout.split(data, rng)) is None:
+        if (split := holdout.split(data, rng)) is None or not self.can_validate(split.held_out):
             return self._alone(data, run)
         validation = Validation(split, rng)
         users = len(validation.users)

@@ -1,9 +1,11 @@
 """Options: declared once as typed fields, set through one flat namespace."""
 
+import os
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from graftrec.messages import GraftrecError, quote
 
@@ -12,6 +14,9 @@ T = TypeVar("T")
 # Far above any useful value: they turn a slip of the finger into a message, not a crash.
 Width = Annotated[int, Field(ge=1, le=4096)]
 Depth = Annotated[int, Field(ge=0, le=64)]
+Chance = Annotated[float, Field(ge=0, lt=1)]
+
+FileName = Annotated[str, BeforeValidator(lambda x: os.fspath(x) if isinstance(x, Path) else x)]
 
 
 class Options(BaseModel):

@@ -9,8 +9,10 @@ from graftrec.classic import CLOSED_FORMS
 from graftrec.messages import GraftrecError, quote
 from graftrec.method import Recipe, Settings
 from graftrec.nn.backbones import BACKBONES
+from graftrec.nn.temporal import TEMPORAL
 from graftrec.options import lookup, parse_settings
 from graftrec.training.graphtransfer import GraphTransfer
+from graftrec.training.timed import Timed
 from graftrec.training.trained import Trained
 
 
@@ -27,8 +29,13 @@ def presets() -> dict[str, Preset]:
         "auto": Preset(Auto, Auto),
         "graphtransfer": Preset(GraphTransfer, GraphTransfer),
         **{name: Preset(partial(Trained, name), each) for name, each in BACKBONES.items()},
+        **{name: Preset(partial(Timed, name), each) for name, each in TEMPORAL.items()},
         **{name: Preset(each, each) for name, each in CLOSED_FORMS.items()},
     }
+
+
+def preset(name: str) -> Preset:
+    return lookup(presets(), name, "model")
 
 
 def parse_model(text: str) -> tuple[str, dict[str, str]]:
@@ -38,7 +45,7 @@ def parse_model(text: str) -> tuple[str, dict[str, str]]:
 
 
 def build(name: str, settings: Settings) -> Recipe:
-    method = lookup(presets(), name, "model").build(settings)
+    method = preset(name).build(settings)
     valid = method.settings
     if unknown := [key for key in settings if key not in valid]:
         choices = f"Its options are: {', '.join(valid)}." if valid else "It takes none."

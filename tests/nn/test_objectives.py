@@ -9,7 +9,7 @@ from torch.testing import assert_close
 from graftrec.nn import losses
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fused import FusedNetwork
-from graftrec.nn.fusions import Fusion
+from graftrec.nn.fusions import FUSIONS, Fusion
 from graftrec.nn.fusions.cross import CrossFusion
 from graftrec.nn.losses import Bpr, SampledSoftmax, SquaredError
 from graftrec.nn.network import Vectors
@@ -140,6 +140,42 @@ def test_a_fusion_can_act_before_and_after_and_a_backbone_can_add_a_penalty():
 
     assert_close(torch.cat([users, items]), backbone(network.ids + 1) + torch.cat(side))
     assert_close(network.objective(batch), dense_bpr(users @ items.T, batch) + 5)
+
+
+@pytest.mark.parametrize("name", ["concat", "sum", "weighted-sum", "attention"])
+def test_the_simpler_fusions_score_as_their_equations_say(name):
+    (a_u, a_i), (g_u, g_i) = [each.detach() for each in vectors()], vectors()
+    fusion = FUSIONS[name](Fusion.Config(), Vectors(a_u.numpy(), a_i.numpy()), DIM)
+    for weights in fusion.parameters():
+        weights.data.normal_()
+
+    users, items = fusion.after(torch.cat([g_u, g_i])).split(GRAPH.data.shape)
+
+    if name == "concat":  # Eq. 22
+        dense = a_u @ a_i.T + g_u @ g_i.T
+    elif name == "sum":
+        dense = (a_u + g_u) @ (a_i + g_i).T
+    elif name == "weighted-sum":  # Eq. 24
+        w1, w2, w3, w4 = fusion.weights
+        dense = (a_u @ w1 + g_u @ w2) @ (a_i @ w3 + g_i @ w4).T
+    else:
+        layer, _, q = fusion.attention.logits
+
+        def mixed(g, a):
+            share = (q(layer(g).tanh()) - q(layer(a).tanh())).sigmoid()
+            return share * g + (1 - share) * a
+
+        dense = mixed(g_u, a_u) @ mixed(g_i, a_i).T
+    assert_close(users @ items.T, dense, atol=1e-4, rtol=1e-4)
+
+
+def test_cross_entropy_weighs_a_negative_as_four():
+    (users, items), batch = vectors(), whole_batch(GRAPH)
+    chance = (users @ items.T).sigmoid()
+
+    dense = -chance[listed(batch, batch.positives)].log().mean()
+    dense = dense - 4 * (1 - chance[listed(batch, batch.negatives)]).log().mean()
+    assert_same(losses.CrossEntropy()(users, items, batch), dense, [users, items])
 
 
 def test_dropout_hides_a_node_by_its_degree_and_only_in_training():

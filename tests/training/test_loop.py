@@ -22,7 +22,7 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
     judged = []
 
     class PeaksAtThree:
-        def of_vectors(self, users, items, matmul):
+        def of_vectors(self, users, items, scores):
             judged.append(users)
             return -abs(len(judged) - 3)
 

@@ -36,16 +36,15 @@ class Auto(Recipe):
         scorers: str | None = None
         """Which to try, joined by "+", as in ease+content. Default: all that suit the data."""
         network: str = "lightgcn-features"
-        """The graph network: any trained model. Its options apply too."""
+        """The graph network: graphtransfer or any backbone. Its options apply too."""
         memory: PositiveFloat | None = None
         """Gigabytes that a scorer may take while it is fitted. Default: what is free."""
-
-    uses = frozenset({"user", "item"})
 
     def __init__(self, settings: Settings) -> None:
         self.config = self.Config.pick(settings)
         self.ease = BalancedEase(settings)
         self.network = _network(self.config.network, {**NETWORK_DEFAULTS, **settings})
+        self.uses = self.network.uses | {"user", "item"}
         self.asked = self.config.scorers.split("+") if self.config.scorers else []
         for name in self.asked:
             lookup(INGREDIENTS, name, "scorer")
@@ -64,12 +63,17 @@ class Auto(Recipe):
         if "network" in self._names(data):
             self.network.check(data)
 
+    def has_seen(self, rows: Dataset) -> bool:
+        return self.network.has_seen(rows)
+
     def learn(self, data: Dataset, holdout: Holdout, run: Run) -> Learned:
         rng, kitchen = np.random.default_rng(run.seed), self._kitchen()
         split = holdout.split(data, rng, any_repeats=True)
         if split is not None and run.seconds_left < 1 + 6 * INGREDIENTS["walk"].seconds(data):
             split = None
             note("not validated: the budget leaves no time for it; using defaults.")
+        if split is not None and not self.can_validate(data):
+            split = None
         rehearsal = None if split is None else Rehearsal.of(split, rng)
         if rehearsal is None or len(rehearsal.tuning.users) < 2:
             run.reporter.say("fitting on all events")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from graftrec.data.dataset import Dataset
+from graftrec.evaluation.climbing import Axis, climb
 from graftrec.evaluation.validation import Validation
 from graftrec.method import Method, Run, Settings, Trial
 from graftrec.options import Options
@@ -15,7 +16,7 @@ from graftrec.options import Options
 class ClosedForm(Method):
     Config: ClassVar[type[Options]] = Options
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
-    """Ordered values to try for each option that the user leaves open, its default among them."""
+    """Values to try for each option that the user leaves open."""
 
     def __init__(self, settings: Settings) -> None:
         self.config: Any = self.Config.pick(settings)
@@ -24,42 +25,28 @@ class ClosedForm(Method):
     def parts(self) -> list[Options]:
         return [self.config]
 
+    @property
+    def axes(self) -> list[Axis]:
+        free = (key for key in self.grid if key not in self.config.model_fields_set)
+        return [Axis.around(key, self.settings[key], self.grid[key]) for key in free]
+
     def with_settings(self, settings: Settings) -> Self:
         return type(self)({**self.settings, **settings})
 
     def tune(self, validation: Validation, run: Run) -> Trial:
-        """From the defaults, step along each option in turn for as long as the score rises."""
-        grid = {
-            key: row for key, row in self.grid.items() if key not in self.config.model_fields_set
-        }
+        each_takes = 0.0
         with run.reporter.bar("trying options", total=None) as advance:
 
             def attempt(settings: Settings) -> Trial:
+                nonlocal each_takes
+                before = run.seconds_left
                 scorer = self.with_settings(settings).fit(validation.train, run)
                 score = validation.of_scorer(scorer)
                 advance(f"{settings}: NDCG@10 {score:.4f}")
+                each_takes = before - run.seconds_left if math.isfinite(before) else 0
                 return Trial(settings, score, lambda: scorer)
 
-            before = run.seconds_left
-            best = attempt({key: self.settings[key] for key in grid})
-            each_takes = before - run.seconds_left if math.isfinite(before) else 0
-            for key, row in grid.items():
-                at = row.index(best.settings[key])
-                for onwards in (row[at + 1 :], row[:at][::-1]):
-                    for value in onwards:
-                        if run.seconds_left < each_takes:
-                            return best
-                        better = max(best, attempt({**best.settings, key: value}), key=_score)
-                        if better is best:
-                            break
-                        best = better
-                    if best.settings[key] != row[at]:
-                        break
-            return best
-
-
-def _score(trial: Trial) -> float:
-    return trial.score
+            return climb(self.axes, attempt, lambda: run.seconds_left >= each_takes)[1]
 
 
 def tie_breaker(data: Dataset) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import typer
 
-from graftrec.cli import fitting, lists, looking
+from graftrec.cli import fitting, lists, looking, studying
 
 app = typer.Typer(
     help="Fit a recommender on your event log, with any user and item features, and use it.",
@@ -17,6 +17,9 @@ app.command()(fitting.fit)
 app.command()(lists.recommend)
 app.command()(lists.similar)
 app.command()(lists.evaluate)
+app.command()(studying.compare)
 app.command()(looking.inspect)
 app.command()(fitting.update)
 app.command()(looking.models)
+app.command()(studying.download)
+app.command()(studying.reproduce)

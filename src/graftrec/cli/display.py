@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from graftrec.model.recommender import Recommender
+    from graftrec.studies.report import Report
 
 MAX_TERMINAL_ROWS = 1000
 
@@ -73,10 +74,31 @@ def options(model: dict[str, Any]) -> None:
     _print(["--set", "default", "meaning"], rows)
 
 
+def report(result: Report, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(result.as_dict(), indent=2))
+        return
+    for section in result.sections:
+        if section.table is not None:
+            print(printable(section.title))
+            _print(list(map(printable, section.table.columns)), section.table.to_numpy())
+            print()
+    print("\n".join(map(printable, result.method)))
+
+
+def studies(listing: list[dict[str, str]], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(listing, indent=2))
+    else:
+        _print(["study", "in the paper", "question"], (each.values() for each in listing))
+
+
 def _print(header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
     for row in rows:
         table.add_row(*(printable(str(cell)) for cell in row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    # A pipe has no width to fold the cells to.
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)

@@ -4,31 +4,22 @@ import time
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import graftrec
-from graftrec.cli.flags import ModelFile, table
+from graftrec.cli.flags import Device, EventsFile, Items, ModelFile, Quiet, Users, table
+from graftrec.cli.rules import with_rules
 from graftrec.files import check_output
 from graftrec.options import parse_settings
 from graftrec.progress import Reporter
 
 
-def _rule(description: str, metavar: str = "COLUMN") -> Any:
-    return Option(metavar=metavar, help=description, rich_help_panel="Where a guess is wrong")
-
-
-def _weighing(description: str, metavar: str = "COLUMN") -> Any:
-    return Option(metavar=metavar, help=description, rich_help_panel="Weighing events")
-
-
+@with_rules
 def fit(
-    events: Annotated[
-        Path,
-        Argument(metavar="EVENTS", help="Who did what: a CSV, TSV or Parquet file."),
-    ],
+    events: EventsFile,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
-    users: Annotated[Path | None, table("A table of user features.")] = None,
-    items: Annotated[Path | None, table("A table of item features.")] = None,
+    users: Users = None,
+    items: Items = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="One of 'graftrec models'. Default: auto.")
     ] = None,
@@ -64,30 +55,9 @@ def fit(
         Path | None,
         Option(metavar="MODEL", help="Keep this model's choices and retirements; do not tune."),
     ] = None,
-    device: Annotated[str, Option(metavar="cpu|cuda", help="Where networks train.")] = "cpu",
-    quiet: Annotated[bool, Option("-q", "--quiet", help="No summary or progress.")] = False,
-    weight: Annotated[
-        list[str] | None, _weighing("What an event type counts for, as in purchase=5.", "TYPE=N")
-    ] = None,
-    event_col: Annotated[str | None, _weighing("The event types that --weight names.")] = None,
-    weight_col: Annotated[str | None, _weighing("Amounts, such as minutes watched.")] = None,
-    user_col: Annotated[str | None, _rule("User ids.")] = None,
-    item_col: Annotated[str | None, _rule("Item ids.")] = None,
-    rating_col: Annotated[str | None, _rule("Ratings, or 'none'.")] = None,
-    time_col: Annotated[str | None, _rule("Event times, or 'none'.")] = None,
-    quantity_col: Annotated[
-        str | None, _rule("Quantities, negative for returns, or 'none'.")
-    ] = None,
-    title_col: Annotated[str | None, _rule("Titles, in the item table.")] = None,
-    min_rating: Annotated[
-        float | None, _rule("Lower ratings are seen, not liked. Default: 60% of the top.", "N")
-    ] = None,
-    date_order: Annotated[
-        str | None, _rule("day-first or month-first, for dates like 01/02/2024.", "ORDER")
-    ] = None,
-    feature: Annotated[
-        list[str] | None, _rule("category, list, number, date, text or ignore.", "COLUMN=KIND")
-    ] = None,
+    device: Device = "cpu",
+    quiet: Quiet = False,
+    **rules: Any,
 ) -> None:
     """Learn a model from events, and save it."""
     check_output(output, [events, users, items])
@@ -109,18 +79,7 @@ def fit(
         like=like,
         device=device,
         quiet=quiet,
-        weights=parse_settings(weight or []),
-        event_col=event_col,
-        weight_col=weight_col,
-        user_col=user_col,
-        item_col=item_col,
-        rating_col=rating_col,
-        time_col=time_col,
-        quantity_col=quantity_col,
-        title_col=title_col,
-        min_rating=min_rating,
-        date_order=date_order,
-        feature_kinds=parse_settings(feature or []),
+        **rules,
     )
     fitted.save(output)
     Reporter(quiet).say(f"saved {output}")

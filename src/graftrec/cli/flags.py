@@ -25,3 +25,10 @@ Only = Annotated[
     Path | None, table("The items to choose from: an item column, and a user column if per user.")
 ]
 TableOutput = Annotated[Path | None, table("Write .csv, .tsv or .parquet.", "-o", "--output")]
+EventsFile = Annotated[
+    Path, Argument(metavar="EVENTS", help="Who did what: a CSV, TSV, JSON Lines or Parquet file.")
+]
+Users = Annotated[Path | None, table("A table of user features.")]
+Items = Annotated[Path | None, table("A table of item features.")]
+Device = Annotated[str, Option(metavar="cpu|cuda", help="Where networks train.")]
+Quiet = Annotated[bool, Option("-q", "--quiet", help="No summary or progress.")]

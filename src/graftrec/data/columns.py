@@ -91,6 +91,12 @@ def title_column(table: Table, key: str, rules: Rules) -> str | None:
     return next(iter(titles + descriptions), None)
 
 
+def text_column(table: Table, rules: Rules) -> str | None:
+    if rules.text_col is not None:
+        return require(table, rules.text_col, "--text-col")
+    return _recognise(table, "text", rules, taken=set())
+
+
 def named(table: Table, wanted: str) -> str | None:
     """The column called `wanted`, in any letter case."""
     if wanted in table.names:

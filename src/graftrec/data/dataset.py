@@ -1,6 +1,6 @@
 """Everything that a model may learn from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from graftrec.data.events import Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.ids import Vocabulary
 from graftrec.data.rules import Rules
+from graftrec.data.texts import Texts
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Dataset:
     user_features: Features | None = None
     item_features: Features | None = None
     titles: pd.Index | None = None
+    texts: Texts = field(default_factory=Texts)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,7 +65,7 @@ class Dataset:
         return np.flatnonzero(self.popularity)
 
     def with_events(self, events: Events) -> "Dataset":
-        return replace(self, events=events)
+        return replace(self, events=events, texts=self.texts.within(self.events, events))
 
     def active(self) -> "Dataset":
         """Only the active users and items, renumbered in order: the nodes of the graph."""
@@ -78,4 +80,5 @@ class Dataset:
             None if self.user_features is None else self.user_features[users],
             None if self.item_features is None else self.item_features[items],
             None if self.titles is None else self.titles[items],
+            self.texts.of(users, items),
         )

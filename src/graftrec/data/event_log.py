@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from graftrec.data.columns import EVENT_ROLES, event_columns, still_valid
+from graftrec.data.columns import EVENT_ROLES, event_columns, still_valid, text_column
 from graftrec.data.events import Events
 from graftrec.data.ids import Vocabulary, read_ids
 from graftrec.data.rules import Rules
@@ -32,6 +33,7 @@ class EventLog:
     unused_columns: list[str]
     left_out: dict[str, int]
     """Rows that could not be used, by reason."""
+    text: Column | None = None
 
     def numbered(self, users: Vocabulary, items: Vocabulary) -> Events:
         """The events whose user and item are both in the vocabularies."""
@@ -39,15 +41,28 @@ class EventLog:
         events = Events(user, item, self.rating, self.time, self.weight, self.quantity)
         return events[(user >= 0) & (item >= 0)].sorted()
 
+    def reviews(self, users: Vocabulary, items: Vocabulary) -> pd.DataFrame | None:
+        if self.text is None:
+            return None
+        events = {"user": users.find_rows(self.users), "item": items.find_rows(self.items)}
+        text = self.text.values.iloc[self.text.codes].reset_index(drop=True)
+        reviews = pd.DataFrame({**events, "time": self.time, "text": text})
+        return reviews[text != ""].sort_values(["time", "user", "item", "text"])
 
-def read_training_events(source: Source, rules: Rules, earlier: Rules | None) -> EventLog:
+
+def read_training_events(
+    source: Source, rules: Rules, earlier: Rules | None, with_text: bool
+) -> EventLog:
     table = read_table(source, "events")
     if earlier is not None:
         given = rules.model_dump(exclude_defaults=True)
         rules = still_valid(earlier, table).model_copy(update=given)
     rules = event_columns(table, rules)
     check_event_types(table, rules)
-    return _parse(table, rules)
+    if rules.text_col is not None and not with_text:
+        note("--text-col is not used: only graphtransfer with --set side=reviews reads reviews.")
+    text_col = text_column(table, rules) if with_text else None
+    return _parse(table, rules.model_copy(update={"text_col": text_col}))
 
 
 def read_later_events(
@@ -55,6 +70,7 @@ def read_later_events(
 ) -> EventLog:
     """Read test rows or a history as the training events were read."""
     table = read_table(source, role)
+    rules = rules.model_copy(update={"text_col": None})
     if rules.min_rating is None:
         rules = rules.model_copy(update={"rating_col": "none"})
     log = _parse(table, event_columns(table, rules, insist=False), users, items)
@@ -78,7 +94,7 @@ def _parse(
     time, rules = _read_times(table, rules)
     quantity = read_quantities(table, rules)
     weight, rules = read_weights(table, rules, quantity)
-    used = {getattr(rules, f"{role}_col") for role in EVENT_ROLES}
+    used = {getattr(rules, f"{role}_col") for role in (*EVENT_ROLES, "text")}
     return EventLog(
         name=table.name,
         users=read_ids(table.column(str(rules.user_col)), users),
@@ -90,6 +106,7 @@ def _parse(
         rules=rules,
         unused_columns=[name for name in table.names if name not in used],
         left_out=left_out,
+        text=None if rules.text_col is None else table.column(rules.text_col),
     )
 
 

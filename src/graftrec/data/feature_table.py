@@ -102,6 +102,11 @@ class FeatureTable:
         first = titles[titles != ""].groupby(level=0).first()
         return pd.Index(first.reindex(np.arange(len(vocabulary)), fill_value=""), dtype="str")
 
+    def prose(self, vocabulary: Vocabulary, features: Features) -> pd.Index | None:
+        """Each id's columns of text, joined. None if the table has no such column."""
+        texts = [self.titles(vocabulary, x.name) for x in features.encoders if x.kind == "text"]
+        return pd.Index(map(" ".join, zip(*texts, strict=True)), dtype="str") if texts else None
+
     def describe(self, features: Features, vocabulary: Vocabulary, rows: np.ndarray) -> Features:
         """`features` with these rows read from this table. A column that it lacks is kept."""
         has = [named(self.table, encoder.name) is not None for encoder in features.encoders]

@@ -151,6 +151,12 @@ class Features:
         matrix.eliminate_zeros()
         return matrix
 
+    def blocks(self) -> list[sp.csr_array]:
+        """For each column of the table, a 1 where an id has a token other than the blank one."""
+        starts = np.flatnonzero(~self.is_value)
+        stops = [*starts[1:], self.matrix.shape[1]]
+        return [self.matrix[:, a + 1 : b].sign() for a, b in zip(starts, stops, strict=True)]
+
     def label(self, column: int) -> str:
         starts = np.flatnonzero(~self.is_value)
         at = np.searchsorted(starts, column, "right") - 1

@@ -28,6 +28,7 @@ USUAL_NAMES = {
     "event": frozenset(
         {"event", "eventtype", "eventname", "action", "actiontype", "behavior", "type"}
     ),
+    "text": frozenset({"review", "reviewtext", "reviewbody", "text", "comment", "body"}),
     "title": frozenset(
         prefix + word
         for prefix in ("", "item", "product", "movie", "book")
@@ -37,8 +38,9 @@ USUAL_NAMES = {
 
 
 def is_usual(name: object) -> bool:
-    # Not the words for an event's type: "Action" is as often a value.
-    return any(plain(name) in names for role, names in USUAL_NAMES.items() if role != "event")
+    # Not the words for an event's type or text: "Action" and "Review" are as often values.
+    roles = USUAL_NAMES.keys() - {"event", "text"}
+    return any(plain(name) in USUAL_NAMES[role] for role in roles)
 
 
 def is_made_up(name: str) -> bool:

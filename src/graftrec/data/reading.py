@@ -11,6 +11,7 @@ from graftrec.data.ids import Vocabulary
 from graftrec.data.rules import Rules
 from graftrec.data.summary import ColumnSummary, Summary, TableSummary
 from graftrec.data.tables import Column, Source
+from graftrec.data.texts import Texts
 from graftrec.messages import GraftrecError, quote
 
 
@@ -20,9 +21,13 @@ def read_dataset(
     items: Source | None,
     rules: Rules,
     earlier: Rules | None = None,
+    uses: frozenset[str] = frozenset(),
 ) -> tuple[Dataset, Summary]:
-    """`earlier` are the rules of another model, which hold where `rules` says nothing."""
-    log = read_training_events(events, rules, earlier)
+    """`earlier` are the rules of another model, which hold where `rules` says nothing.
+
+    Raw text is kept only where `uses` has "review" or "description".
+    """
+    log = read_training_events(events, rules, earlier, "review" in uses)
     if rules.min_rating is not None and np.isnan(log.rating).all():
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
     rules = log.rules
@@ -42,7 +47,11 @@ def read_dataset(
         rules = rules.model_copy(update={"title_col": title_col})
 
     numbered = log.numbered(user_ids, item_ids)
-    data = Dataset(user_ids, item_ids, numbered, rules, user_features, item_features, titles)
+    descriptions = None
+    if "description" in uses and item_table is not None and item_features is not None:
+        descriptions = item_table.prose(item_ids, item_features)
+    texts = Texts(log.reviews(user_ids, item_ids), descriptions)
+    data = Dataset(user_ids, item_ids, numbered, rules, user_features, item_features, titles, texts)
     if data.liked.nnz == 0:
         raise _nothing_liked(log)
     return data, _summarise(log, data, [about for about in (about_users, about_items) if about])
@@ -90,7 +99,7 @@ def _join(
 
 
 def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summary:
-    roles = {role: getattr(data.rules, f"{role}_col") for role in EVENT_ROLES}
+    roles = {role: getattr(data.rules, f"{role}_col") for role in (*EVENT_ROLES, "text")}
     best = np.argsort(-data.popularity, kind="stable")[: min(3, len(data.active_items))]
     titles = data.items.ids if data.titles is None else data.titles
     timed = not np.isnan(log.time).all()

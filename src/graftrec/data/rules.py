@@ -1,10 +1,12 @@
 """How to read the data: settled by `fit`, saved in the model, applied to every later file."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat
 
 from graftrec.data.values import DateOrder
+from graftrec.messages import GraftrecError, quote
 from graftrec.options import Options
 
 FeatureKind = Literal["category", "list", "number", "date", "text"]
@@ -31,6 +33,8 @@ class Rules(Options):
     """The amount that counts as one event. Default: the median."""
     use_strength: bool = True
     """Whether weights and repeats strengthen an item in a history."""
+    text_col: str | None = None
+    """The column of reviews."""
     title_col: str | None = None
     """The column of the item table that people know an item by."""
     min_rating: float | None = None
@@ -39,3 +43,13 @@ class Rules(Options):
     """Whether 01/02/2024 starts with the day or the month, where the data cannot tell."""
     feature_kinds: dict[str, FeatureKind | Literal["ignore"]] = {}  # noqa: RUF012
     """COLUMN=KIND overrides a guess: category, list, number, date, text or ignore."""
+
+    @classmethod
+    def given(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the keyword arguments that a call has left over."""
+        if unknown := [key for key in arguments if key not in cls.model_fields]:
+            raise GraftrecError(
+                f"there is no argument {quote(unknown[0])}. A model's options go in "
+                f"options={{...}}; rules for the data are: {', '.join(cls.model_fields)}."
+            )
+        return cls.pick(arguments)

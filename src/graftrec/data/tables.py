@@ -15,12 +15,13 @@ from typing import Any, NoReturn
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.json
 
 from graftrec.data.delimited import parse_delimited
 from graftrec.messages import GraftrecError, quote
 
 Source = Any
-"""A path to a CSV, TSV or Parquet file, or a pandas, Polars or Arrow frame."""
+"""A path to a CSV, TSV, JSON Lines or Parquet file, or a pandas, Polars or Arrow frame."""
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 _UNPACK: dict[str, Callable[[bytes], bytes]] = {
@@ -133,7 +134,9 @@ def _read_file(path: Path, known_ids: Container[str]) -> Table:
     try:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return _from_frame(path.name, pd.read_parquet(path, dtype_backend="numpy_nullable"))
-        frame, header = parse_delimited(_read_text(path), known_ids)
+        if (text := _read_text(path)).lstrip().startswith("{"):
+            return _from_frame(path.name, pyarrow.json.read_json(pa.BufferReader(text.encode())))
+        frame, header = parse_delimited(text, known_ids)
     except _READ_FAULTS as error:
         raise GraftrecError(f"cannot read {path} as a table: {str(error).strip()}") from error
     frame = frame[(frame != "").any(axis=1)]
@@ -145,8 +148,8 @@ def _read_text(path: Path) -> str:
     import ftfy  # Slow to import, and not needed to load a model.
 
     text, _ = ftfy.guess_bytes(_UNPACK.get(path.suffix.lower(), bytes)(path.read_bytes()))
-    if "\0" in text or text.lstrip().startswith(("{", "[{")):
-        raise GraftrecError(f"{path} is not a CSV, TSV or Parquet file. Export it as one.")
+    if "\0" in text or text.lstrip().startswith("[{"):
+        raise GraftrecError(f"{path} is not CSV, TSV, JSON Lines or Parquet. Export it as one.")
     return text.removeprefix("\ufeff")
 
 

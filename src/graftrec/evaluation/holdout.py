@@ -27,6 +27,7 @@ class Holdout:
     """ "time", "random" or "none". None takes what suits the data."""
     horizon: str | None = None
     repeats: bool = False
+    share: float = SHARE
 
     def __post_init__(self) -> None:
         if self.kind not in (None, "time", "random", "none"):
@@ -50,7 +51,7 @@ class Holdout:
         if self.kind == "time" or self.horizon or (self.kind is None and data.events.has_times):
             split = self._by_time(data, rng)
         else:
-            split = self._as_asked(random_split(data, SHARE, rng, self.repeats or any_repeats))
+            split = self._as_asked(random_split(data, self.share, rng, self.repeats or any_repeats))
         if len(split.users) >= MIN_USERS:
             return split
         note(f"not validated: fewer than {MIN_USERS} users have events to spare; using defaults.")
@@ -64,7 +65,7 @@ class Holdout:
                 "  Name their column with --time-col, or use --validate random alone."
             )
         if self.horizon is None:
-            split = self._as_asked(time_split(data, SHARE))
+            split = self._as_asked(time_split(data, self.share))
         else:
             split = self._as_asked(horizon_split(data, _span(self.horizon, data), self.horizon))
         if len(split.users) >= ENOUGH_USERS:
@@ -74,7 +75,7 @@ class Holdout:
                 f"--horizon {self.horizon} leaves only {count(len(split.users), 'known user')} to "
                 "judge by, so each user's latest events are held out instead."
             )
-        return self._as_asked(latest_split(data, SHARE, rng))
+        return self._as_asked(latest_split(data, self.share, rng))
 
     def _as_asked(self, split: Split) -> Split:
         return replace(split, repeats=self.repeats)

@@ -9,7 +9,8 @@ from graftrec.evaluation.splits import Split
 from graftrec.scoring import Eligible, Query, Scorer
 from graftrec.scoring.topk import rank
 
-Matmul = Callable[[np.ndarray, np.ndarray], np.ndarray]
+PairScores = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From some users' vectors and all items' to (users, items)."""
 
 K = 10
 MAX_USERS = 5_000
@@ -20,7 +21,7 @@ class Validation:
 
     def __init__(self, split: Split, rng: np.random.Generator, max_users: int = MAX_USERS) -> None:
         self.train = train = split.train
-        self.description = split.description
+        self.split = split
         self.users = users = np.sort(rng.permutation(split.users)[:max_users])
         self._query = Query.of(train, users)
         self._eligible = Eligible(split.barred[users])
@@ -29,12 +30,12 @@ class Validation:
     def of_scorer(self, scorer: Scorer) -> float:
         return self._ndcg(lambda block: scorer.score(self._query[block]))
 
-    def of_vectors(self, users: np.ndarray, items: np.ndarray, matmul: Matmul = np.matmul) -> float:
+    def of_vectors(self, users: np.ndarray, items: np.ndarray, scores: PairScores) -> float:
         """Judge vectors of the active users and items. The other items get the mean vector."""
         asked = users[np.searchsorted(self.train.active_users, self.users)]
         catalogue = np.tile(items.mean(axis=0), (len(self.train.items), 1))
         catalogue[self.train.active_items] = items
-        return self._ndcg(lambda block: matmul(asked[block], catalogue.T))
+        return self._ndcg(lambda block: scores(asked[block], catalogue))
 
     def _ndcg(self, score: Callable[[slice], np.ndarray]) -> float:
         picks = rank(

@@ -6,10 +6,10 @@ from numbers import Real
 import numpy as np
 import scipy.sparse as sp
 
+from graftrec.data.categories import Categories
 from graftrec.data.dataset import Dataset
 from graftrec.data.matrices import entry_rows, mean_rows, scaled
-from graftrec.data.names import plain
-from graftrec.messages import GraftrecError, examples, quote
+from graftrec.messages import GraftrecError, quote
 from graftrec.scoring.topk import NO_ITEM, Picks, blocks, top_k
 
 DEFAULT_WEIGHT = 0.3
@@ -18,7 +18,6 @@ POOL = 5
 MAX_CATEGORIES = 24
 """A user's mix is that of their commonest categories."""
 _SMOOTHING = 0.01
-_USUAL_NAMES = ("genre", "categor", "department", "topic", "kind", "type")
 
 
 @dataclass(frozen=True)
@@ -34,22 +33,7 @@ class Diversifier:
             raise GraftrecError(
                 f"the weight of diversity must be from 0 to 1, not {quote(weight)}."
             )
-        features = data.item_features
-        encoders = features.encoders if features else ()
-        usable = [x for x in encoders if x.kind in ("category", "list") and len(x.tokens) > 2]
-        if features is None or not usable:
-            raise GraftrecError(
-                "--diversify needs item categories, and this model has none.\n"
-                "  Fit it with --items, and a column of categories there."
-            )
-        chosen = [x for x in usable if plain(x.name) == plain(column)] if column else usable
-        if not chosen:
-            names = examples([encoder.name for encoder in usable], 20)
-            raise GraftrecError(f"cannot diversify by {quote(column)}. Choose from: {names}.")
-        usual = [x for word in _USUAL_NAMES for x in chosen if word in plain(x.name)]
-        is_chosen = [encoder is (usual + chosen)[0] for encoder in encoders]
-        columns = np.repeat(is_chosen, [len(x.tokens) for x in encoders]) & features.is_value
-        return cls(mean_rows(features.matrix[:, columns].sign()), float(weight))
+        return cls(mean_rows(Categories.of(data, column, "--diversify").members), float(weight))
 
     def choose(self, history: sp.csr_array, pool: Picks, k: int) -> Picks:
         """The k of each row of `pool` that best trade score for mix, still in order of score."""

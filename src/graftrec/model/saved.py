@@ -1,12 +1,11 @@
 """What can be done to a model by the name of its file."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from graftrec.files import PathLike, check_output
+from graftrec.files import PathLike, check_output, paths_among
 from graftrec.messages import GraftrecError, count
 from graftrec.model.card import ModelCard
 from graftrec.model.recommender import Recommender, load
@@ -55,7 +54,7 @@ def update(path: PathLike, output: PathLike | None = None, **changes: Any) -> Re
     if all(each is None for each in changes.values()):
         raise GraftrecError("nothing to update. Give --events, --users, --items or --retire.")
     output = Path(output or path).expanduser()
-    check_output(output, [x for x in changes.values() if isinstance(x, str | os.PathLike)])
+    check_output(output, paths_among(*changes.values()))
     # Without the lock, the later of two updates at once would undo the earlier.
     with FileLock(output.resolve().with_name(f".{output.resolve().name}.lock")):
         model = load(path).update(**changes)

@@ -40,7 +40,7 @@ def write(path: PathLike, contents: Contents) -> None:
     tree = {
         "format_version": FORMAT_VERSION,
         "card": _packed(card),
-        **_packed(data),
+        **{x.name: _packed(getattr(data, x.name)) for x in fields(data) if x.name != "texts"},
         "retired": retired,
         "scorers": [{"kind": kinds[type(each)], "fields": packed} for each, packed in scorers],
         "combine": {"kind": "blend" if isinstance(combiner, Blend) else "sum", **combine},

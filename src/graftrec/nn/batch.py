@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from graftrec.nn.sparse import Pairs
@@ -19,6 +20,16 @@ class Batch:
     def rows(self, users: Tensor) -> Tensor:
         """The batch's rows of a table of all users."""
         return users.index_select(0, self.users)
+
+    def liked(self) -> tuple[Tensor, Tensor]:
+        """The user and the item of each positive."""
+        return self.users[self.positives.rows], self.positives.columns
+
+    def only(self, kept: Tensor) -> "Batch":
+        """The batch of the flagged positives."""
+        users, flags = torch.unique_consecutive(self.liked()[0][kept]), kept.cpu().numpy()
+        others = self.negatives.only(flags) if isinstance(self.negatives, Pairs) else self.negatives
+        return Batch(users, self.positives.only(flags), others)
 
     def mean_square(self, users: Tensor, items: Tensor) -> Tensor:
         """|user|^2 + |item|^2 + |its own negative|^2, averaged over the positives."""

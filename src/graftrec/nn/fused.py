@@ -1,5 +1,6 @@
 """A backbone over id vectors, joined to a side by a fusion."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -7,7 +8,7 @@ from graftrec.nn.backbones import Backbone
 from graftrec.nn.batch import Batch
 from graftrec.nn.fusions import Fusion
 from graftrec.nn.graph import Graph
-from graftrec.nn.losses import Loss
+from graftrec.nn.losses import Loss, PairLoss
 from graftrec.nn.network import Network
 
 
@@ -39,19 +40,27 @@ class FusedNetwork(Network):
         return users, items
 
     def objective(self, batch: Batch) -> Tensor:
-        nodes = self._nodes()
+        nodes = self._nodes(batch)
         users, items = nodes.split(self.sizes)
         users, items = self.loss.scored(batch.rows(users)), self.loss.scored(items)
-        total = self.loss(users, items, batch) + self.backbone.penalty(batch)
+        if self.backbone.has_head:
+            assert isinstance(self.loss, PairLoss)
+            total = self.loss(users, items, batch, self.backbone.head)
+        else:
+            total = self.loss(users, items, batch)
+        total = total + self.backbone.penalty(batch)
         if self.l2:
             kept_small = self.backbone.regularised(self.ids, nodes).split(self.sizes)
             total = total + self.l2 / 2 * batch.mean_square(*kept_small)
         return total if self.fusion is None else total + self.fusion.penalty(users, items, batch)
 
-    def _nodes(self) -> Tensor:
+    def head_arrays(self) -> list[np.ndarray] | None:
+        return self.backbone.head.arrays() if self.backbone.has_head else None
+
+    def _nodes(self, batch: Batch | None = None) -> Tensor:
         ids: Tensor = self.ids
         if self.training and self.kept is not None:
             ids = ids * (self.kept.bernoulli() / self.kept)
         if self.fusion is None:
-            return self.backbone(ids)
-        return self.fusion.after(self.backbone(self.fusion.before(ids)))
+            return self.backbone.for_batch(ids, batch)
+        return self.fusion.after(self.backbone.for_batch(self.fusion.before(ids), batch))

@@ -1,12 +1,17 @@
 """The user-item graph. Nodes are numbered users first, then items."""
 
+from functools import cached_property
+
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import inverse, scaled
+from graftrec.data.matrices import entry_rows, inverse, scaled, with_values
 from graftrec.nn.sparse import SparseMatrix
+
+MAX_LEVELS = 5
 
 
 class Propagation(nn.Module):
@@ -35,6 +40,23 @@ class Graph:
         """For parts that need more than edges: ratings, times or features."""
         self.users, self.items = data.shape
         self.degrees = np.concatenate([data.liked.sum(axis=1), data.liked.sum(axis=0)])
+
+    @cached_property
+    def edges(self) -> sp.csr_array:
+        """A, nodes x nodes."""
+        return sp.block_array([[None, self.data.liked], [self.data.liked.T, None]], format="csr")
+
+    @cached_property
+    def levels(self) -> sp.csr_array:
+        """The liked pairs, each with the rank of its latest rating, from 1 up to MAX_LEVELS."""
+        events, liked = self.data.events, self.data.liked
+        rated = events[~np.isnan(events.rating)]
+        rated = rated[np.roll(rated.starts_pair(), -1)]
+        _, ranks = np.unique(rated.rating, return_inverse=True)
+        table = sp.csr_array((ranks, (rated.user, rated.item)), liked.shape)
+        _, levels = np.unique(table[entry_rows(liked), liked.indices], return_inverse=True)
+        distinct = levels.max() + 1
+        return with_values(liked, 1 + levels * min(distinct, MAX_LEVELS) // distinct)
 
     def adjacency(self) -> Propagation:
         """A: the plain sum over neighbours."""

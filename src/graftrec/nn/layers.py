@@ -4,6 +4,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
+from graftrec.data.matrices import unit_rows
+from graftrec.nn.graph import Graph
 from graftrec.nn.sparse import SparseMatrix
 
 
@@ -24,3 +26,32 @@ class FeatureSum(nn.Module):
 
     def forward(self) -> Tensor:
         return self.features(self.tokens)
+
+
+class NodeFeatures(FeatureSum):
+    """A feature vector for each user, then for each item. A side with no table gets zeros."""
+
+    def __init__(self, graph: Graph, width: int) -> None:
+        tables = (graph.data.user_features, graph.users), (graph.data.item_features, graph.items)
+        blocks = [unit_rows(f.matrix) if f else sp.csr_array((size, 1)) for f, size in tables]
+        super().__init__(sp.block_diag(blocks, format="csr"), width)
+
+
+class ViewAttention(nn.Module):
+    """A weighted mean of each node's views, by softmax(q . tanh(W z + b)).
+
+    AM-GCN gives each node its own weights; HAN averages the logits over the nodes.
+    """
+
+    def __init__(self, width: int, hidden: int, *, per_node: bool) -> None:
+        super().__init__()
+        self.per_node = per_node
+        self.logits = nn.Sequential(
+            nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, 1, bias=False)
+        )
+
+    def forward(self, views: list[Tensor]) -> Tensor:
+        stacked = torch.stack(views)
+        logits = self.logits(stacked)
+        shares = (logits if self.per_node else logits.mean(dim=1, keepdim=True)).softmax(dim=0)
+        return (shares * stacked).sum(dim=0)

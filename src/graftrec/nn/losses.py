@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from graftrec.nn.batch import Batch
+from graftrec.nn.head import Head
 from graftrec.nn.sparse import Pairs
 
 _BLOCK_USERS = 512
@@ -26,19 +27,40 @@ class Loss(ABC):
         """`users` holds the vectors of the batch's users, `items` those of all items."""
 
 
-class Bpr(Loss):
+class PairLoss(Loss):
+    """Needs only the scores of each positive and of its own negative, so it suits a head too."""
+
+    def __call__(
+        self, users: Tensor, items: Tensor, batch: Batch, head: Head | None = None
+    ) -> Tensor:
+        assert isinstance(batch.negatives, Pairs)
+        both = batch.positives, batch.negatives
+        return self.of_scores(
+            *(head(users, items, x) if head else x.dots(users, items) for x in both)
+        )
+
+    @abstractmethod
+    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor: ...
+
+
+class Bpr(PairLoss):
     """-ln sigmoid(positive - negative): GraphTransfer Eq. 8, ATGCN Eq. 13."""
 
-    def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
-        positive, negative = _paired_scores(users, items, batch)
+    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
         return F.softplus(negative - positive).mean()
 
 
-class SquaredError(Loss):
+class CrossEntropy(PairLoss):
+    """NeuMF's loss. One negative of weight 4 stands for its four."""
+
+    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
+        return (F.softplus(-positive) + 4 * F.softplus(negative)).mean()
+
+
+class SquaredError(PairLoss):
     """GraphTransfer Eq. 15, with sampled pairs of target 0: else a constant would fit perfectly."""
 
-    def __call__(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:
-        positive, negative = _paired_scores(users, items, batch)
+    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
         return ((positive - 1).square() + negative.square()).mean()
 
 
@@ -58,11 +80,6 @@ class SampledSoftmax(Loss):
         shares = batch.positives.per_row.to(users.dtype) / len(batch.positives)
         normaliser = _LogSumExp.apply(users, items.index_select(0, batch.negatives), shares)
         return normaliser - batch.positives.dots(users, items).mean()
-
-
-def _paired_scores(users: Tensor, items: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-    assert isinstance(batch.negatives, Pairs)
-    return batch.positives.dots(users, items), batch.negatives.dots(users, items)
 
 
 class _LogSumExp(torch.autograd.Function):

@@ -1,9 +1,8 @@
 """What the training loop trains."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor, nn
@@ -13,16 +12,22 @@ from graftrec.nn.batch import Batch
 from graftrec.nn.losses import Loss
 
 
-class Vectors(NamedTuple):
-    """A vector for each user and item of the graph; a score is their dot product."""
+@dataclass(frozen=True)
+class Vectors:
+    """A vector for each user and item of the graph. It unpacks to those two arrays."""
 
     users: np.ndarray
     items: np.ndarray
+    head: list[np.ndarray] | None = None
+    """The layers that score a pair, as in `scoring.head`. With none, it is the dot product."""
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter((self.users, self.items))
 
     def with_item_length(self, power: float) -> "Vectors":
         """Raise each item vector's length to `power`: 1 changes nothing, 0 ranks by cosine."""
         lengths = np.linalg.norm(self.items, axis=1, keepdims=True)
-        return Vectors(self.users, self.items * inverse(lengths, 1 - power))
+        return replace(self, items=self.items * inverse(lengths, 1 - power))
 
 
 class Network(nn.Module, ABC):
@@ -33,6 +38,13 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def forward(self) -> tuple[Tensor, Tensor]:
         """The vectors of all users and of all items."""
+
+    def head_arrays(self) -> list[np.ndarray] | None:
+        return None
+
+    def steps(self, batches: Iterable[Batch]) -> Iterator[Tensor]:
+        """The loss of each step of an epoch. The weights are updated after each."""
+        return map(self.objective, batches)
 
     def objective(self, batch: Batch) -> Tensor:
         users, items = self()

@@ -36,6 +36,15 @@ class _Csr(NamedTuple):
             include_last_offset=True,
         )
 
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """`left[row] . right[column]` for each entry."""
+        # They are the gradient of sum(left * (M @ right)) in the entries of M. Unlike
+        # sampled_addmm, this allows repeated and unsorted pairs, as negatives are.
+        with torch.enable_grad():
+            entries = left.new_zeros(len(self.columns), requires_grad=True)
+            product = self._replace(values=entries).times(right)
+        return torch.autograd.grad(product, entries, left.detach().contiguous())[0]
+
 
 class _Product(torch.autograd.Function):
     @staticmethod
@@ -68,6 +77,46 @@ class SparseMatrix(nn.Module):
         return _Product.apply(dense, *((transposed, rows) if transpose else (rows, transposed)))
 
 
+class WeightedSum(nn.Module):
+    """Sums of the rows of a table that fixed lists name, with weights that are learned."""
+
+    offsets: Tensor
+    columns: Tensor
+    column_offsets: Tensor
+    rows: Tensor
+    places: Tensor
+
+    def __init__(self, lists: np.ndarray, width: int) -> None:
+        super().__init__()
+        offsets = np.arange(len(lists) + 1) * lists.shape[1]
+        pairs = Pairs(offsets, lists.ravel(), width, torch.device("cpu"))
+        names = "offsets", "columns", "column_offsets", "rows", "places"
+        for name, tensor in zip(names, (*pairs.by_row[:2], *pairs.by_column), strict=True):
+            self.register_buffer(name, tensor, persistent=False)
+
+    def forward(self, weights: Tensor, table: Tensor) -> Tensor:
+        """`weights` has the shape of the lists."""
+        weights = weights.flatten()
+        by_column = weights.detach().index_select(0, self.places)
+        transposed = _Csr(self.column_offsets, self.rows, by_column)
+        return _WeightedProduct.apply(weights, table, self.offsets, self.columns, transposed)
+
+
+class _WeightedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, weights: Tensor, dense: Tensor, offsets: Tensor, columns: Tensor, transposed: _Csr
+    ) -> Tensor:
+        ctx.save_for_backward(dense)
+        ctx.matrix, ctx.transposed = _Csr(offsets, columns, weights.detach()), transposed
+        return ctx.matrix.times(dense)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        to_weights = ctx.matrix.dots(gradient, *ctx.saved_tensors)
+        return to_weights, ctx.transposed.times(gradient), None, None, None
+
+
 class Pairs:
     """(row, column) pairs in row order, repeats allowed."""
 
@@ -94,6 +143,24 @@ class Pairs:
     def per_column(self) -> Tensor:
         return self.by_column.offsets.diff()
 
+    @cached_property
+    def rows(self) -> Tensor:
+        return torch.repeat_interleave(self.per_row.long())
+
+    @property
+    def columns(self) -> Tensor:
+        return self.by_row.columns.long()
+
+    def sums(self, left: Tensor, right: Tensor) -> Tensor:
+        """`left[row] + right[column]` for each pair."""
+        return left.index_select(0, self.rows) + right.index_select(0, self.columns)
+
+    def only(self, kept: np.ndarray) -> "Pairs":
+        """The flagged pairs, less the rows that then have none."""
+        offsets = np.unique(np.searchsorted(np.flatnonzero(kept), self._numbered.indptr))
+        columns, width = self._numbered.indices[kept], self._numbered.shape[1]
+        return Pairs(offsets, columns, width, self.by_row.values.device)
+
     def dots(self, left: Tensor, right: Tensor) -> Tensor:
         """`left[row] . right[column]` for each pair, without gathering a vector per pair."""
         return _PairDots.apply(left, right, self)
@@ -104,12 +171,7 @@ class _PairDots(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor, pairs: Pairs) -> Tensor:
         ctx.save_for_backward(left, right)
         ctx.pairs = pairs
-        # The dots are the gradient of sum(left * (M @ right)) in the entries of M. Unlike
-        # sampled_addmm, this allows repeated and unsorted pairs, as negatives are.
-        with torch.enable_grad():
-            entries = left.new_zeros(len(pairs), requires_grad=True)
-            product = pairs.by_row._replace(values=entries).times(right)
-        return torch.autograd.grad(product, entries, left.detach().contiguous())[0]
+        return pairs.by_row.dots(left, right)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:

@@ -4,6 +4,7 @@ from graftrec.scoring.blend import Blend
 from graftrec.scoring.combiner import Combiner, Sum
 from graftrec.scoring.content import ContentScorer
 from graftrec.scoring.eligibility import Eligible
+from graftrec.scoring.head import HeadScorer
 from graftrec.scoring.linear import LinearScorer
 from graftrec.scoring.popularity import PopularityScorer, TrendScorer
 from graftrec.scoring.query import Query
@@ -14,6 +15,7 @@ SCORERS: dict[str, type[Scorer]] = {
     "appeal": AppealScorer,
     "attributes": AttributeScorer,
     "content": ContentScorer,
+    "head": HeadScorer,
     "linear": LinearScorer,
     "popularity": PopularityScorer,
     "trend": TrendScorer,
@@ -29,6 +31,7 @@ __all__ = [
     "Combiner",
     "ContentScorer",
     "Eligible",
+    "HeadScorer",
     "LinearScorer",
     "PopularityScorer",
     "Query",

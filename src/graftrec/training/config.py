@@ -1,10 +1,12 @@
 """The options that all trained models share."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from graftrec.nn.losses import Bpr, Loss, SampledSoftmax
+from graftrec.evaluation.climbing import Axis
+from graftrec.nn.losses import Bpr, CrossEntropy, Loss, SampledSoftmax, SquaredError
 from graftrec.options import Options, Width
 
 
@@ -26,18 +28,34 @@ class Training(Options):
     dropout: NonNegativeFloat = 0
     """At each step, a node with n events has its id vector hidden with probability
     dropout / (dropout + n), so that rare nodes learn to rely on neighbours and features."""
-    loss: Literal["softmax", "bpr"] = "softmax"
-    """Sampled softmax over cosines, or the papers' BPR."""
+    loss: Literal["softmax", "bpr", "bce", "squared"] = "softmax"
+    """Sampled softmax over cosines, the papers' BPR, binary cross-entropy, or squared error."""
     negatives: PositiveInt = 2048
     """Items that a softmax step is normalised over."""
     temperature: PositiveFloat = 0.15
     """Divides the softmax's cosines."""
     item_length: float | None = Field(default=None, ge=0, le=2)
     """When ranking, an item vector's length is raised to this power; higher favours popular
-    items. Default: 1 for BPR; for softmax it is chosen on validation, else 0.5."""
+    items. Default: for softmax it is chosen on validation, else 0.5; for other losses 1."""
+
+    @classmethod
+    def over(cls, defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
+        """`defaults` are a network's own, for its own loss."""
+        turns_to_bpr = settings.get("loss") == "bpr" != defaults.get("loss")
+        return cls.pick({**defaults, **(BPR_DEFAULTS if turns_to_bpr else {}), **settings})
 
     def make_loss(self) -> Loss:
-        return Bpr() if self.loss == "bpr" else SampledSoftmax(self.negatives, self.temperature)
+        if self.loss == "softmax":
+            return SampledSoftmax(self.negatives, self.temperature)
+        return {"bpr": Bpr(), "bce": CrossEntropy(), "squared": SquaredError()}[self.loss]
+
+    @property
+    def axes(self) -> list[Axis]:
+        """The options that accuracy depends on most, in that order."""
+        rates = Axis.around("lr", self.lr, (round(self.lr * x, 6) for x in (0.16, 0.4, 2.5)))
+        if self.loss == "softmax":
+            return [Axis.around("temperature", self.temperature, (0.07, 0.1, 0.22, 0.33)), rates]
+        return [Axis.around("l2", self.l2, (1e-4, 1e-3, 1e-2, 1e-1)), rates]
 
     @property
     def item_lengths(self) -> tuple[float, ...]:

@@ -1,17 +1,24 @@
 """GraphTransfer's two stages (Algorithm 1): train and freeze a side, then fuse it."""
 
+import time
 from collections.abc import Iterator
 from typing import Self
 
 from graftrec.data.dataset import Dataset
+from graftrec.evaluation.climbing import Axis
+from graftrec.messages import GraftrecError
 from graftrec.method import Settings
-from graftrec.nn.backbones import Backbone
-from graftrec.nn.fusions import FUSIONS, Fusion
+from graftrec.nn.backbones import BACKBONES
+from graftrec.nn.fusions import FUSIONS
 from graftrec.nn.graph import Graph
-from graftrec.nn.sides import SIDES
+from graftrec.nn.network import Network, Vectors
+from graftrec.nn.sides import SIDES, Side
 from graftrec.nn.sides.side import at_width
 from graftrec.options import Options, lookup
+from graftrec.training.devices import seeded
 from graftrec.training.loop import Trainer
+from graftrec.training.model_side import ModelSide
+from graftrec.training.network_method import fusion_axes, fusion_configs
 from graftrec.training.trained import Trained
 
 
@@ -22,22 +29,32 @@ class GraphTransfer(Trained):
         backbone: str = "lightgcn"
         """The graph network. Its options apply too."""
         side: str = "attributes"
-        """Where the side vectors come from."""
+        """Where the side vectors come from: attributes, reviews, descriptions, ease, another
+        backbone's name, saved or vectors. Its options apply too."""
         fusion: str = "cross"
-        """How they are joined to the backbone."""
+        """How they are joined to the backbone: cross, concat, sum, weighted-sum or attention."""
 
     def __init__(self, settings: Settings) -> None:
         self.choice = self.Parts.pick(settings)
+        for name in (self.choice.backbone, self.choice.side):
+            if name in BACKBONES and BACKBONES[name].has_head:
+                raise GraftrecError(
+                    f"{name} scores with a small network, and GraphTransfer fuses dot products.\n"
+                    f"  Choose another backbone or side, or --model {name} alone."
+                )
         super().__init__(self.choice.backbone, settings)
-        side = lookup(SIDES, self.choice.side, "side")
-        self.side = side(side.Config.pick(settings))
+        self.side = _side(self.choice.side, settings)
         self.fusion = lookup(FUSIONS, self.choice.fusion, "fusion")
         self.fusion_config = self.fusion.Config.pick(settings)
-        self.uses |= side.uses
+        self.uses |= self.side.uses
 
     @property
     def parts(self) -> list[Options]:
         return [self.choice, *super().parts, self.side.config, self.fusion_config]
+
+    @property
+    def axes(self) -> list[Axis]:
+        return fusion_axes(self.fusion, self.fusion_config) + super().axes
 
     def with_settings(self, settings: Settings) -> Self:
         return type(self)({**self.settings, **settings})
@@ -46,12 +63,36 @@ class GraphTransfer(Trained):
         self.side.check(data)
         super().check(data)
 
-    def _fusions(
-        self, graph: Graph, backbone: Backbone, trainer: Trainer
-    ) -> Iterator[tuple[Fusion, Settings]]:
-        side = at_width(self.side.vectors(graph, backbone.out_dim, trainer.train), backbone.out_dim)
-        configs = [self.fusion_config]
-        if trainer.validation is not None and not self.fusion_config.model_fields_set:
-            configs += [self.fusion.Config.pick(each) for each in self.fusion.alternatives]
-        for config in configs:
-            yield self.fusion(config, side, backbone.dim), config.model_dump()
+    def has_seen(self, rows: Dataset) -> bool:
+        return self.side.has_seen(rows)
+
+    def _networks(self, graph: Graph, trainer: Trainer) -> Iterator[tuple[Network, Settings]]:
+        backbone = self.build(graph)
+        side = self._side_vectors(graph, backbone.out_dim, trainer)
+        for config in fusion_configs(self.fusion, self.fusion_config, trainer):
+            fusion = self.fusion(config, side, backbone.dim)
+            yield self.network(graph, backbone, fusion), config.model_dump()
+
+    def _side_vectors(self, graph: Graph, width: int, trainer: Trainer) -> Vectors:
+        """With random numbers of its own, so that the backbone starts as it would alone."""
+        run, training = trainer.run, self.training
+        how = training.batch, training.patience, run.seed, trainer.validation is None
+        key = self.choice.side, self.side.config, width, *how
+        if run.memo is not None and (found := run.memo.recall(key)) is not None:
+            vectors, chosen = found
+        else:
+            started, own = time.perf_counter(), Trainer.of(graph, training, run, trainer.validation)
+            with seeded(run.seed + 1, own.sampler.device):
+                vectors = at_width(self.side.vectors(graph, width, own.train), width)
+            chosen = own.chosen
+            if run.memo is not None:
+                run.memo.keep(key, (vectors, chosen), time.perf_counter() - started)
+        trainer.chosen |= chosen
+        return vectors
+
+
+def _side(name: str, settings: Settings) -> Side:
+    lookup({**SIDES, **{key: x for key, x in BACKBONES.items() if not x.has_head}}, name, "side")
+    if name in SIDES:
+        return SIDES[name](SIDES[name].Config.pick(settings))
+    return ModelSide(name, settings)

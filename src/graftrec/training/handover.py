@@ -1,5 +1,7 @@
 """From a network's vectors to a scorer that also answers for those it was not trained on."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -7,7 +9,7 @@ from graftrec.classic.ridge import feature_map, placed, ridge
 from graftrec.data.dataset import Dataset
 from graftrec.data.matrices import unit_rows
 from graftrec.nn.network import Vectors
-from graftrec.scoring import VectorScorer
+from graftrec.scoring import HeadScorer, VectorScorer
 
 _ITEM_RIDGE = 1.0
 _SHARED_RIDGE = 1e-3
@@ -25,7 +27,8 @@ def hand_over(data: Dataset, trained: Vectors, uses: frozenset[str]) -> VectorSc
     from_history[items] = _history_map(histories[:, items], trained)
     personal = np.zeros((len(data.users), item_vectors.shape[1]), np.float32)
     personal[users] = trained.users - histories @ from_history
-    return VectorScorer(
+    kind = VectorScorer if trained.head is None else partial(HeadScorer, head=trained.head)
+    return kind(
         items=item_vectors,
         from_item_features=from_item_features,
         from_history=from_history,

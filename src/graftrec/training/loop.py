@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,11 @@ import torch
 from graftrec.evaluation.validation import Validation
 from graftrec.messages import GraftrecError, count
 from graftrec.method import Run
+from graftrec.nn.graph import Graph
 from graftrec.nn.network import Network, Stage, Vectors
+from graftrec.scoring.head import head_scores
+from graftrec.training.config import Training
+from graftrec.training.devices import find_device
 from graftrec.training.sampling import Sampler
 
 MAX_EPOCHS = 300
@@ -30,6 +35,14 @@ class Trainer:
     chosen: dict[str, int] = field(default_factory=dict)
     """The best epoch of each stage so far, under the name of its option."""
 
+    @classmethod
+    def of(
+        cls, graph: Graph, training: Training, run: Run, validation: Validation | None
+    ) -> "Trainer":
+        rng, device = np.random.default_rng(run.seed), find_device(run.device)
+        sampler = Sampler(graph.data.liked, training.batch, rng, device)
+        return cls(sampler, run, validation, training.patience)
+
     def train(self, network: Network, stage: Stage) -> Vectors:
         epochs = stage.epochs or (MAX_EPOCHS if self.validation else UNVALIDATED_EPOCHS)
         network.to(self.sampler.device)
@@ -41,16 +54,14 @@ class Trainer:
         with self.run.reporter.bar(stage.label, epochs) as advance:
             for epoch in range(1, epochs + 1):
                 loss = self.epoch(network, optimizer)
-                largest = max(each.detach().abs().max().item() for each in network.parameters())
+                largest = max(x.detach().abs().max() for x in network.parameters() if x.numel())
                 if not (math.isfinite(loss) and largest < MAX_WEIGHT):
                     raise _diverged(stage, epoch)
                 if self.validation is None:
                     advance(f"loss {loss:.4f}")
                 else:
                     vectors = _vectors(network, stage, epoch)
-                    score = self.validation.of_vectors(
-                        *vectors.with_item_length(stage.item_length), _matmul
-                    )
+                    score = judge(self.validation, vectors.with_item_length(stage.item_length))
                     if score > best_score:
                         best, best_score, best_epoch = vectors, score, epoch
                     advance(f"loss {loss:.4f}, NDCG@10 {score:.4f}, best {best_score:.4f}")
@@ -73,24 +84,29 @@ class Trainer:
         """One pass over the liked pairs. Returns the mean loss."""
         network.train()
         losses = []
-        for batch in self.sampler.epoch(network.loss.shared_negatives):
+        for loss in network.steps(self.sampler.epoch(network.loss.shared_negatives)):
             optimizer.zero_grad()
-            loss = network.objective(batch)
             loss.backward()
             optimizer.step()
             losses.append(loss.detach())
         return torch.stack(losses).mean().item()
 
 
-def _matmul(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+def judge(validation: Validation, vectors: Vectors) -> float:
+    scores = _dots if vectors.head is None else partial(head_scores, vectors.head)
+    return validation.of_vectors(vectors.users, vectors.items, scores)
+
+
+def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     # NumPy's own threads would spin on after each product, and slow the next epoch threefold.
-    return (torch.from_numpy(left) @ torch.from_numpy(right)).numpy()
+    return (torch.from_numpy(left) @ torch.from_numpy(right).T).numpy()
 
 
 @torch.no_grad()
 def _vectors(network: Network, stage: Stage, epoch: int) -> Vectors:
     network.eval()
-    vectors = Vectors(*(side.cpu().numpy().copy() for side in network()))
+    users, items = (side.cpu().numpy().copy() for side in network())
+    vectors = Vectors(users, items, network.head_arrays())
     if not all(np.abs(side).max() < 1e9 for side in vectors):
         raise _diverged(stage, epoch)
     return vectors

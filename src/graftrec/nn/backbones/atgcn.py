@@ -9,15 +9,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graftrec.data.dataset import Dataset
-from graftrec.messages import GraftrecError
-from graftrec.nn.backbones.backbone import Backbone
+from graftrec.nn.backbones.backbone import Backbone, check_heads
 from graftrec.nn.feature_attention import Attending, FeatureAttention
 from graftrec.nn.graph import Graph
+from graftrec.nn.needs import need_item_features
 from graftrec.options import Depth, Options, Width
 
 
-class ATGCN(Backbone):
-    """Users attend over interactions of their items' features; graph layers follow."""
+class AttendedFeatures(Backbone):
+    """Layer 0 is the id vector beside the feature vector; later layers are concatenated to it."""
 
     class Config(Options):
         layers: Depth = 2
@@ -26,9 +26,6 @@ class ATGCN(Backbone):
         """Attention heads; `dim` must be a multiple."""
         max_features: Width = 16
         """How many of a user's strongest item features are attended over."""
-        propagation: Literal["light", "unit", "printed"] = "light"
-        """A layer is a plain smoothing; or has weights and unit length; or is Eqs. 8 and 9 as
-        printed, with weights and a softmax over the vector."""
 
     uses = frozenset({"user", "item"})
     # Left free, the id vectors memorise sparse data before the features can be learned.
@@ -37,24 +34,32 @@ class ATGCN(Backbone):
 
     @classmethod
     def check(cls, data: Dataset) -> None:
-        if data.item_features is None:
-            raise GraftrecError(
-                "ATGCN learns from item features, and there are none.\n"
-                "  Give a table of them with --items, or choose --model lightgcn."
-            )
+        need_item_features(data, "feature attention")
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)
-        if dim % config.heads:
-            raise GraftrecError(
-                f"dim={dim} cannot be split among heads={config.heads}. Change one."
-            )
-        self.config = config
+        check_heads(dim, config.heads)
         self.users = graph.users
         self.out_dim = 2 * dim * (config.layers + 1)
         self.features = FeatureAttention(
             graph.data, dim, config.heads, config.max_features, self.attending
         )
+
+    def layer_0(self, nodes: Tensor) -> Tensor:
+        return torch.cat([nodes, self.features(nodes[: self.users])], dim=1)
+
+
+class ATGCN(AttendedFeatures):
+    """Users attend over interactions of their items' features; graph layers follow."""
+
+    class Config(AttendedFeatures.Config):
+        propagation: Literal["light", "unit", "printed"] = "light"
+        """A layer is a plain smoothing; or has weights and unit length; or is Eqs. 8 and 9 as
+        printed, with weights and a softmax over the vector."""
+
+    def __init__(self, config: Config, graph: Graph, dim: int) -> None:
+        super().__init__(config, graph, dim)
+        self.config = config
         printed = config.propagation == "printed"
         self.neighbours = graph.adjacency() if printed else graph.normalized(self_loops=False)
         weighted_layers = 0 if config.propagation == "light" else config.layers
@@ -63,7 +68,7 @@ class ATGCN(Backbone):
         )
 
     def forward(self, nodes: Tensor) -> Tensor:
-        layers = [torch.cat([nodes, self.features(nodes[: self.users])], dim=1)]
+        layers = [self.layer_0(nodes)]
         for layer in range(self.config.layers):
             layers.append(self._propagate(layer, layers[-1]))
         return torch.cat(layers, dim=1)  # Eqs. 10 and 11

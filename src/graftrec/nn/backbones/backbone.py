@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from graftrec.data.dataset import Dataset
+from graftrec.messages import GraftrecError
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
+from graftrec.nn.head import Head
 from graftrec.options import Options
 
 
@@ -22,6 +24,9 @@ class Backbone(nn.Module, ABC):
     """Training options that suit it better than the common defaults."""
     initial_scale: ClassVar[float] = 0.1
     """Standard deviation of the id vectors before training."""
+    has_head: ClassVar[bool] = False
+    """Whether it scores with `self.head`, and not by a dot product."""
+    head: Head
 
     def __init__(self, config: Any, graph: Graph, dim: int) -> None:
         super().__init__()
@@ -37,6 +42,10 @@ class Backbone(nn.Module, ABC):
     def forward(self, nodes: Tensor) -> Tensor:
         """(users + items, dim) to (users + items, out_dim)."""
 
+    def for_batch(self, nodes: Tensor, batch: Batch | None) -> Tensor:
+        """As `forward`, for a backbone that must not be shown the pairs that it is to predict."""
+        return self(nodes)
+
     def regularised(self, ids: Tensor, output: Tensor) -> Tensor:
         """The node vectors that the `l2` option keeps small."""
         return ids
@@ -44,3 +53,8 @@ class Backbone(nn.Module, ABC):
     def penalty(self, batch: Batch) -> Tensor | float:
         """A term of its own for the loss. It is asked for after `forward`."""
         return 0.0
+
+
+def check_heads(dim: int, heads: int) -> None:
+    if dim % heads:
+        raise GraftrecError(f"dim={dim} cannot be split among heads={heads}. Change one.")

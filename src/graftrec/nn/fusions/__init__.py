@@ -2,7 +2,14 @@
 
 from graftrec.nn.fusions.cross import CrossFusion
 from graftrec.nn.fusions.fusion import Fusion
+from graftrec.nn.fusions.joining import AttentionFusion, Concatenation, Summation, WeightedSum
 
-FUSIONS: dict[str, type[Fusion]] = {"cross": CrossFusion}
+FUSIONS: dict[str, type[Fusion]] = {
+    "cross": CrossFusion,
+    "concat": Concatenation,
+    "sum": Summation,
+    "weighted-sum": WeightedSum,
+    "attention": AttentionFusion,
+}
 
 __all__ = ["FUSIONS", "Fusion"]

@@ -28,6 +28,10 @@ class Fusion(nn.Module):
         self.register_buffer("side_users", torch.from_numpy(side.users), persistent=False)
         self.register_buffer("side_items", torch.from_numpy(side.items), persistent=False)
 
+    @property
+    def side_nodes(self) -> Tensor:
+        return torch.cat([self.side_users, self.side_items])
+
     def before(self, ids: Tensor) -> Tensor:
         """What the backbone starts from: a row for each user, then for each item."""
         return ids

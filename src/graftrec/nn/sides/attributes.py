@@ -8,10 +8,10 @@ from graftrec.classic.similarity import Measure, nearest_rows
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
 from graftrec.data.matrices import mean_rows
-from graftrec.messages import GraftrecError
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import FeatureSum, graph_norm
 from graftrec.nn.losses import SquaredError
+from graftrec.nn.needs import need_features
 from graftrec.nn.network import Network, Stage, Train, Vectors
 from graftrec.nn.sides.side import Side
 from graftrec.nn.sparse import SparseMatrix
@@ -41,13 +41,8 @@ class AttributeSide(Side):
 
     uses = frozenset({"user", "item"})
 
-    @classmethod
-    def check(cls, data: Dataset) -> None:
-        if data.user_features is None and data.item_features is None:
-            raise GraftrecError(
-                "GraphTransfer fuses user or item features, and there are none.\n"
-                "  Give a table of them with --users or --items, or choose --model lightgcn."
-            )
+    def check(self, data: Dataset) -> None:
+        need_features(data, "GraphTransfer")
 
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
         stage = Stage("side towers", self.config.side_lr, self.config.side_epochs, prefix="side_")

@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.matrices import inverse, mean_rows, scaled
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors
 from graftrec.options import Options
@@ -19,15 +21,18 @@ class Side(ABC):
     """
 
     Config: ClassVar[type[Options]] = Options
-    uses: ClassVar[frozenset[str]] = frozenset()
-    """The feature tables that it reads: "user", "item", both or neither."""
+    uses: frozenset[str] = frozenset()
+    """As `Recipe.uses`."""
 
     def __init__(self, config: Any) -> None:
         self.config = config
 
-    @classmethod  # noqa: B027
-    def check(cls, data: Dataset) -> None:
+    def check(self, data: Dataset) -> None:  # noqa: B027
         """Refuse data that lacks something this side needs."""
+
+    def has_seen(self, rows: Dataset) -> bool:
+        """Whether it may know of these events other than through the graph that it is given."""
+        return False
 
     @abstractmethod
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
@@ -47,4 +52,30 @@ def at_width(vectors: Vectors, width: int) -> Vectors:
     users = user_basis @ left[:, :width] * root * balance
     items = item_basis @ right[:width].T * root / balance
     padding = (0, 0), (0, width - len(root))
-    return Vectors(*(np.pad(side, padding).astype(np.float32) for side in (users, items)))
+    users, items = (np.pad(side, padding).astype(np.float32) for side in (users, items))
+    return Vectors(users, items)
+
+
+def completed(
+    data: Dataset,
+    users: tuple[pd.Index, np.ndarray] | None,
+    items: tuple[pd.Index, np.ndarray] | None,
+) -> Vectors:
+    """Vectors for all of `data`, from those of some ids. Any other has its partners' mean.
+
+    Each side's vectors are scaled to a mean length of 1, so that the fusion weights carry over.
+    """
+    width = next(given[1].shape[1] for given in (users, items) if given is not None)
+    tables, lacking = [], []
+    for known, given in (data.users, users), (data.items, items):
+        rows = np.full(len(known), -1) if given is None else given[0].get_indexer(known.ids)
+        tables.append(np.zeros((len(known), width), np.float32))
+        lacking.append(rows < 0)
+        if given is not None:
+            tables[-1][rows >= 0] = given[1][rows[rows >= 0]]
+    partners = data.liked, data.liked.T.tocsr()
+    for own in (0, 1, 0) if items is not None else (1, 0):
+        has_vector = np.count_nonzero(tables[1 - own], axis=1) > 0
+        means = mean_rows(scaled(partners[own][lacking[own]], columns=has_vector))
+        tables[own][lacking[own]] = means @ tables[1 - own]
+    return Vectors(*(x * inverse(np.linalg.norm(x, axis=1).mean(keepdims=True)) for x in tables))

@@ -1,0 +1,38 @@
+"""Raw text, for the sides that read more than tokens. It is never saved in a model."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from graftrec.data.events import Events
+
+_EVENT = ["user", "item", "time"]
+
+
+@dataclass(frozen=True)
+class Texts:
+    reviews: pd.DataFrame | None = None
+    """The user, item, time and text of each event that has some, in order of time."""
+    descriptions: pd.Index | None = None
+    """One for each item."""
+    encoded: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    """By pretrained encoder and text. Splits share it: such a vector owes nothing to other rows."""
+
+    def within(self, before: Events, after: Events) -> "Texts":
+        """Less the reviews of the events that `after` lacks."""
+        if self.reviews is None:
+            return self
+        gone = before - after
+        held = pd.DataFrame({name: getattr(gone, name) for name in _EVENT})
+        return replace(self, reviews=self.reviews.merge(held, "left_anti", _EVENT))
+
+    def of(self, users: np.ndarray, items: np.ndarray) -> "Texts":
+        """For these users and items, renumbered in order."""
+        if (reviews := self.reviews) is not None:
+            reviews = reviews.assign(
+                user=pd.Index(users).get_indexer(reviews["user"]),
+                item=pd.Index(items).get_indexer(reviews["item"]),
+            ).query("user >= 0 and item >= 0")
+        descriptions = None if self.descriptions is None else self.descriptions[items]
+        return replace(self, reviews=reviews, descriptions=descriptions)

@@ -1,0 +1,18 @@
+"""Our reading of ATGCF (Ma et al., 2022), whose paper and code we could not find."""
+
+from torch import Tensor
+
+from graftrec.nn.backbones.atgcn import AttendedFeatures
+from graftrec.nn.backbones.ngcf import NGCF
+from graftrec.nn.graph import Graph
+
+
+class ATGCF(AttendedFeatures):
+    """Our reading of ATGCF: ATGCN's feature attention, then NGCF's layers."""
+
+    def __init__(self, config: AttendedFeatures.Config, graph: Graph, dim: int) -> None:
+        super().__init__(config, graph, dim)
+        self.propagate = NGCF(NGCF.Config(layers=config.layers), graph, 2 * dim)
+
+    def forward(self, nodes: Tensor) -> Tensor:
+        return self.propagate(self.layer_0(nodes))

@@ -1,0 +1,48 @@
+"""The fusions that GraphTransfer is compared with. Each joins the side to the backbone's output."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from graftrec.nn.fusions.fusion import Fusion
+from graftrec.nn.layers import ViewAttention
+from graftrec.nn.network import Vectors
+
+
+class Concatenation(Fusion):
+    """[g; a], so that the two scores add up (Eq. 22)."""
+
+    def after(self, nodes: Tensor) -> Tensor:
+        return torch.cat([nodes, self.side_nodes], dim=1)
+
+
+class Summation(Fusion):
+    """g + a."""
+
+    def after(self, nodes: Tensor) -> Tensor:
+        return nodes + self.side_nodes
+
+
+class WeightedSum(Fusion):
+    """W1 a + W2 g for users, and W3 a + W4 g for items (Eq. 24). It starts as the plain sum."""
+
+    def __init__(self, config: Any, side: Vectors, dim: int) -> None:
+        super().__init__(config, side, dim)
+        self.weights = nn.Parameter(torch.eye(side.users.shape[1]).repeat(4, 1, 1))
+
+    def after(self, nodes: Tensor) -> Tensor:
+        w1, w2, w3, w4 = self.weights
+        users, items = nodes.split([len(self.side_users), len(self.side_items)])
+        return torch.cat([self.side_users @ w1 + users @ w2, self.side_items @ w3 + items @ w4])
+
+
+class AttentionFusion(Fusion):
+    """AM-GCN's attention over the two vectors of each node."""
+
+    def __init__(self, config: Any, side: Vectors, dim: int) -> None:
+        super().__init__(config, side, dim)
+        self.attention = ViewAttention(side.users.shape[1], 16, per_node=True)
+
+    def after(self, nodes: Tensor) -> Tensor:
+        return self.attention([nodes, self.side_nodes])

@@ -1,0 +1,28 @@
+"""Refusing, before any training, data that lacks what a part learns from."""
+
+from graftrec.data.dataset import Dataset
+from graftrec.messages import GraftrecError
+
+
+def need_features(data: Dataset, who: str) -> None:
+    if data.user_features is None and data.item_features is None:
+        raise GraftrecError(
+            f"{who} learns from user or item features, and there are none.\n"
+            "  Give a table of them with --users or --items, or choose --model lightgcn."
+        )
+
+
+def need_item_features(data: Dataset, who: str) -> None:
+    if data.item_features is None:
+        raise GraftrecError(
+            f"{who} learns from item features, and there are none.\n"
+            "  Give a table of them with --items, or choose --model lightgcn."
+        )
+
+
+def need_times(data: Dataset, who: str) -> None:
+    if not data.events.has_times:
+        raise GraftrecError(
+            f"{who} learns from the order of events, and they have no different times.\n"
+            "  Name their column with --time-col, or choose --model lightgcn."
+        )

@@ -1,0 +1,113 @@
+"""Fixed lists of neighbours to attend over, and the random walks that choose them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from graftrec.classic.pruning import strongest_products
+from graftrec.data.matrices import entry_rows, with_values
+from graftrec.nn.batch import Batch
+from graftrec.nn.sparse import WeightedSum
+from graftrec.scoring.topk import blocks
+
+
+class Neighbours(nn.Module):
+    """The entries of a sparse matrix, as lists that are padded to one length."""
+
+    columns: Tensor
+    present: Tensor
+
+    def __init__(self, pattern: sp.csr_array) -> None:
+        super().__init__()
+        counts = np.diff(pattern.indptr)
+        present = np.arange(max(1, counts.max())) < counts[:, None]
+        columns = np.zeros(present.shape, np.int64)
+        columns[present] = pattern.indices
+        self.register_buffer("columns", torch.from_numpy(columns), persistent=False)
+        self.register_buffer("present", torch.from_numpy(present), persistent=False)
+        self.weighted_sum = WeightedSum(columns, pattern.shape[1])
+
+    def gather(self, table: Tensor) -> Tensor:
+        """(columns, ...) to (rows, places, ...)."""
+        return table.index_select(0, self.columns.flatten()).unflatten(0, self.columns.shape)
+
+    def attend(self, logits: Tensor, values: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """Each row's mean of `values`, weighted by the softmax of `logits`, (rows, places).
+
+        Places that are flagged `hidden` count as absent. A row with no neighbour gives zero.
+        """
+        shown = self.present if hidden is None else self.present & ~hidden
+        return self.weighted_sum(logits.masked_fill(~shown, -1e9).softmax(dim=1) * shown, values)
+
+
+class Partners(nn.Module):
+    """Which user-item pair each place of a `Neighbours` stands for."""
+
+    keys: Tensor
+
+    def __init__(self, pattern: sp.csr_array, *, of_users: bool) -> None:
+        """`pattern` is users x items if `of_users`, else items x users."""
+        super().__init__()
+        lists = Neighbours(pattern)
+        own = torch.arange(pattern.shape[0])[:, None]
+        users, items = (own, lists.columns) if of_users else (lists.columns, own)
+        self.register_buffer("keys", users << 32 | items, persistent=False)
+
+    def targets(self, batch: Batch | None) -> Tensor | None:
+        """The places of the pairs that this batch is to predict, and so must not be shown."""
+        if batch is None:
+            return None
+        users, items = batch.liked()
+        wanted = (users << 32 | items).sort().values
+        return wanted[torch.searchsorted(wanted, self.keys).clamp(max=len(wanted) - 1)] == self.keys
+
+
+def torch_rng() -> np.random.Generator:
+    """A NumPy generator that follows PyTorch's seed."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
+
+
+def at_most(matrix: sp.csr_array, count: int, rng: np.random.Generator) -> sp.csr_array:
+    """A random `count` of each row's entries, with their values."""
+    order = np.lexsort((rng.random(matrix.nnz), entry_rows(matrix)))
+    is_kept = np.empty(matrix.nnz, bool)
+    is_kept[order] = np.arange(matrix.nnz) - matrix.indptr[entry_rows(matrix)] < count
+    kept = with_values(matrix, matrix.data * is_kept)
+    kept.eliminate_zeros()
+    return kept
+
+
+def most_visited(
+    steps: Sequence[sp.csr_array], counted: slice, walks: int, most: int, rng: np.random.Generator
+) -> sp.csr_array:
+    """How often walks from each node reach its `most` commonest others.
+
+    A walk follows a random entry of each of `steps` in turn. Only the `counted` stops are visits.
+    """
+    size, found = steps[0].shape[0], []
+    for block in blocks(size, walks * len(steps)):
+        starts = np.arange(size)[block]
+        stops = np.stack(list(_stops(starts.repeat(walks), steps, rng))[counted])
+        owners = np.broadcast_to(np.arange(len(starts)).repeat(walks), stops.shape)
+        real = (stops >= 0) & (stops != starts[owners])
+        ones = np.ones(real.sum(), np.float32)
+        visits = sp.csr_array((ones, (owners[real], stops[real])), (len(starts), size))
+        # Ties are broken at random, or the lowest numbers would be everyone's neighbours.
+        visits.data += rng.random(visits.nnz, np.float32) / 2
+        found.append(strongest_products(visits, sp.eye_array(size, format="csr"), most).floor())
+    return sp.vstack(found, format="csr")
+
+
+def _stops(
+    here: np.ndarray, steps: Sequence[sp.csr_array], rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Where each walk is after each step, or -1 once it has met a dead end."""
+    for step in steps:
+        ways = np.where(here < 0, 0, step.indptr[here + 1] - step.indptr[here])
+        entries = (step.indptr[here] + rng.integers(np.maximum(ways, 1)))[ways > 0]
+        here = np.full(len(here), -1)
+        here[ways > 0] = step.indices[entries]
+        yield here

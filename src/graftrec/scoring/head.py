@@ -1,0 +1,54 @@
+"""Scores from a small network over a user's and an item's vector, as in NeuMF and GraphRec."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from graftrec.data.matrices import entry_rows
+from graftrec.scoring.query import Query
+from graftrec.scoring.vectors import VectorScorer
+
+_BLOCK_PAIRS = 8192
+
+
+def head_scores(layers: list[np.ndarray], users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """(users, m), for `items` of shape (m, width), or (users, m, width) where each has their own.
+
+    The vectors' last columns are added and passed through `layers`, each with its bias as a last
+    row and a ReLU before it. The other columns give a dot product, which is added to that.
+    """
+    split = users.shape[1] - (len(layers[0]) - 1)
+    scores = np.empty((len(users), items.shape[-2]), np.float32)
+    step = max(1, _BLOCK_PAIRS // scores.shape[1])
+    for start in range(0, len(users), step):
+        rows = slice(start, start + step)
+        theirs = items if items.ndim == 2 else items[rows]
+        active = (users[rows, None, split:] + theirs[..., split:]).reshape(-1, len(layers[0]) - 1)
+        for layer in layers:
+            active = np.maximum(active, 0, out=active) @ layer[:-1]
+            active += layer[-1]
+        dots = theirs[..., :split] @ users[rows, :split, None]
+        scores[rows] = dots[..., 0] + active.reshape(dots.shape[:2])
+    return scores
+
+
+@dataclass(frozen=True)
+class HeadScorer(VectorScorer):
+    head: list[np.ndarray]
+
+    def score(self, query: Query) -> np.ndarray:
+        return head_scores(self.head, self.user_vectors(query), self.items)
+
+    def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
+        """What a score loses without each entry, plus an even share of what that leaves over."""
+        history, owners = self._weighted(query.history), entry_rows(query.history)
+        users, wanted = self.user_vectors(query), self.items[items]
+        whole = head_scores(self.head, users, wanted)
+        blank = head_scores(self.head, users - history @ self.from_history, wanted)
+        lacking = users[owners] - history.data[:, None] * self.from_history[history.indices]
+        lost = np.empty((len(owners), items.shape[1]), np.float32)
+        for user in np.flatnonzero(query.has_history):
+            own = slice(*history.indptr[user : user + 2])
+            falls = whole[user] - head_scores(self.head, lacking[own], wanted[user])
+            lost[own] = falls + (whole[user] - blank[user] - falls.sum(axis=0)) / len(falls)
+        return lost

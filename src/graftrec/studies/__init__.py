@@ -1,0 +1,1 @@
+"""Fair comparisons of models, the papers' studies, and their reports."""

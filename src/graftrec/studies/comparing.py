@@ -1,0 +1,135 @@
+"""`compare`."""
+
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from graftrec.data.reading import read_dataset
+from graftrec.data.rules import Rules
+from graftrec.data.summary import Summary
+from graftrec.data.tables import Source
+from graftrec.files import PathLike, check_output, paths_among
+from graftrec.messages import GraftrecError, count, note, quote
+from graftrec.method import Settings
+from graftrec.studies.arena import Arena, Shares
+from graftrec.studies.comparison import Comparison
+from graftrec.studies.contest import Contest
+from graftrec.studies.entrant import Entrant, entrants
+from graftrec.studies.ledger import Ledger
+from graftrec.studies.report import Report
+from graftrec.studies.views.standings import Metrics, standings, tuning
+from graftrec.training.devices import checked_run
+
+SEEDS, TRIALS = 3, 5
+
+
+def compare(
+    events: Source,
+    users: Source | None = None,
+    items: Source | None = None,
+    *,
+    models: Iterable[str] | Mapping[str, str],
+    options: Settings | None = None,
+    split: str = "random",
+    shares: str = "72/8/20",
+    seeds: int = SEEDS,
+    trials: int = TRIALS,
+    k: int | Iterable[int] = (10, 20),
+    seed: int = 0,
+    budget: float | None = None,
+    report: PathLike | None = None,
+    keep: PathLike | None = None,
+    device: str = "cpu",
+    quiet: bool = False,
+    **rules: Any,
+) -> Report:
+    """Tune, fit and test several models on one split. Call it again to resume after a stop.
+
+    Args:
+        events: As for `fit`, like `users`, `items`, `device`, `quiet` and `rules`.
+        models: Names with or without options, as in "graphtransfer:fusion=sum"; or a mapping
+            from your own labels to those. An option that is set is not tuned.
+        options: Options for every model that has them.
+        split: "random", "per-user", "time", "cold-items" or "cold-users".
+        shares: Training, validation and test in percent, or "graphtransfer" or "atgcn".
+        seeds: How many final fits each model gets.
+        trials: How many sets of options each model may try on the validation rows.
+        k: List lengths.
+        seed: Draws the split, and is the first of the seeds.
+        budget: Seconds for each trial and for each final fit.
+        report: Write an HTML page here.
+        keep: A folder in which finished runs stay, for later comparisons to reuse.
+    """
+    if report is not None:
+        check_output(report, paths_among(events, users, items))
+    plan = Plan(seeds, trials, sorted(set(k) if isinstance(k, Iterable) else {k}))
+    run, field = (
+        checked_run(seed, device, quiet, budget, time.monotonic()),
+        entrants(models, options or {}),
+    )
+    divided = Shares.parse(shares)
+    data, summary = read_dataset(events, users, items, Rules.given(rules), uses=uses(field))
+    run.reporter.say(str(summary))
+    with Ledger.opened(keep) as ledger:
+        contest = Contest(Arena.of(data, split, divided, seed), ledger, run, budget)
+        comparison = plan.carry_out(contest, field, summary)
+        result = Report(
+            f"Models on {summary.name}", "", [comparison], [standings, Metrics(), tuning]
+        )
+        return finish(result, ledger, report)
+
+
+@dataclass(frozen=True)
+class Plan:
+    seeds: int
+    trials: int
+    ks: list[int]
+
+    def __post_init__(self) -> None:
+        numbers = [
+            ("seeds", self.seeds),
+            ("trials", self.trials),
+            *(("k", k) for k in self.ks or [0]),
+        ]
+        for name, value in numbers:
+            if not isinstance(value, Integral) or value < 1:
+                raise GraftrecError(
+                    f"{name} must be a whole number of 1 or more, not {quote(value)}."
+                )
+
+    def carry_out(
+        self,
+        contest: Contest,
+        field: list[Entrant],
+        summary: Summary,
+        tune_on: Contest | None = None,
+    ) -> Comparison:
+        for entrant in field:
+            for each in filter(None, (contest, tune_on)):
+                each.admit(entrant)
+        reporter = contest.run.reporter
+        reporter.say(f"split {contest.arena}")
+        with reporter.bar("comparing", len(field)) as advance:
+            for nth, entrant in enumerate(field, 1):
+                started = time.perf_counter()
+                contest.play(entrant, self.seeds, self.trials, self.ks[-1], tune_on)
+                seconds = time.perf_counter() - started
+                reporter.say(f"  {nth} of {len(field)}, {entrant.label}: {seconds:.0f} s")
+                advance("")
+        return Comparison(summary, contest.arena, field, self.ks, self.seeds, self.trials)
+
+
+def uses(field: list[Entrant]) -> frozenset[str]:
+    return frozenset().union(*(each.recipe().uses for each in field))
+
+
+def finish(result: Report, ledger: Ledger, path: PathLike | None) -> Report:
+    if not any(each.finished for each in result.comparisons):
+        raise GraftrecError("every model failed. The notes above say why.")
+    if ledger.resumed:
+        note(f"reused {count(ledger.resumed, 'finished run')} from {ledger.folder}.")
+    if path is not None:
+        result.save(path)
+    return result

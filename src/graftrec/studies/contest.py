@@ -1,0 +1,146 @@
+"""Tuning each model with the same allowance, then fitting and testing it with each seed."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graftrec.evaluation.climbing import climb
+from graftrec.messages import GraftrecError, note
+from graftrec.method import LEAKY_SIDE, Memo, Method, Recipe, Run, Settings
+from graftrec.scoring import Combiner, Query, Sum, VectorScorer
+from graftrec.studies.arena import Arena
+from graftrec.studies.entrant import Entrant, Outcome
+from graftrec.studies.ledger import Ledger, Record, fingerprint, with_file_dates
+
+SAMPLED_NODES = 500
+"""Of each kind, kept for the study of over-smoothing."""
+_SHORTEST_LISTS = 50
+"""So that a kept run serves other studies, and other list lengths."""
+
+
+class Attempt(NamedTuple):
+    score: float
+    settings: Settings
+
+
+@dataclass(frozen=True)
+class Contest:
+    arena: Arena
+    ledger: Ledger
+    run: Run
+    budget: float | None
+    """Seconds for each training run."""
+    memo: Memo = field(default_factory=Memo)
+
+    def admit(self, entrant: Entrant) -> None:
+        """Refuse a model that lacks its input, or that could cheat."""
+        recipe = entrant.recipe()
+        try:
+            recipe.check(self.arena.learned)
+            if recipe.has_seen(self.arena.test) or recipe.has_seen(
+                self.arena.validation.split.held_out
+            ):
+                raise GraftrecError(LEAKY_SIDE)
+        except GraftrecError as error:
+            raise GraftrecError(f"{entrant.label}: {error}") from error
+
+    def play(
+        self, entrant: Entrant, seeds: int, trials: int, k: int, tune_on: "Contest | None" = None
+    ) -> None:
+        """A failure is recorded in `entrant`, and ends only the run that it happens in."""
+        with _recording_failure(entrant, "tuning"):
+            point = (tune_on or self).search(entrant, trials)
+            if isinstance(entrant.recipe(), Method):
+                entrant.chosen = {**point, **self._attempt(entrant, point).settings}
+        for seed in () if entrant.errors else range(self.run.seed, self.run.seed + seeds):
+            with _recording_failure(entrant, f"seed {seed}"):
+                entrant.outcomes.append(self._test(entrant, seed, max(k, _SHORTEST_LISTS)))
+
+    def search(self, entrant: Entrant, trials: int) -> Settings:
+        """The best options that `trials` runs find. `auto` has none: it tunes itself."""
+        if not isinstance(method := entrant.recipe(), Method):
+            return {}
+        axes = [axis for axis in method.axes if not axis.points[0].keys() & entrant.given.keys()]
+
+        def attempt(point: Settings) -> Attempt:
+            entrant.trials += 1
+            try:
+                return self._attempt(entrant, point, counts=True)
+            except GraftrecError:
+                if entrant.trials == 1:
+                    raise
+                return Attempt(-math.inf, {})  # A step too far, such as a rate that diverges.
+
+        return climb(axes, attempt, lambda: entrant.trials < trials)[0]
+
+    def _attempt(self, entrant: Entrant, point: Settings, counts: bool = False) -> Attempt:
+        method = entrant.recipe(point)
+
+        def tune(run: Run) -> Record:
+            assert isinstance(method, Method)
+            trial = method.tune(self.arena.validation, run)
+            return {"score": trial.score, "settings": dict(trial.settings)}
+
+        record = self._once(entrant.name, method, self.run.seed, None, tune)
+        entrant.tuning_seconds += record["seconds"] * counts
+        return Attempt(record["score"], record["settings"])
+
+    def _test(self, entrant: Entrant, seed: int, k: int) -> Outcome:
+        recipe, data = entrant.recipe(entrant.chosen), self.arena.learned
+
+        def fit(run: Run) -> Record:
+            started = time.perf_counter()
+            if isinstance(recipe, Method):
+                combiner: Combiner = Sum([recipe.fit(data, run)], [1.0], data.popularity)
+            else:
+                combiner = recipe.learn(data, self.arena.holdout, run).combiner
+            seconds = time.perf_counter() - started
+            picks = self.arena.lists(combiner, k)
+            return {"picks": picks, "seconds": seconds, "nodes": self._nodes(combiner)}
+
+        return Outcome(**self._once(entrant.name, recipe, seed, k, fit))
+
+    def _once(
+        self, name: str, recipe: Recipe, seed: int, k: int | None, work: Callable[[Run], Record]
+    ) -> Record:
+        def timed() -> Record:
+            started, saved = time.monotonic(), self.memo.seconds_saved
+            deadline = started + (self.budget or math.inf)
+            run = Run(seed, self.run.device, deadline=deadline, memo=self.memo)
+            record = work(run)
+            record.setdefault("seconds", time.monotonic() - started)
+            # A side that several models share is charged to each.
+            record["seconds"] += self.memo.seconds_saved - saved
+            return record
+
+        about: list[Any] = [self._fingerprint, name, with_file_dates(recipe.settings)]
+        return self.ledger.once([*about, seed, k, self.budget, self.run.device], timed)
+
+    def _nodes(self, combiner: Combiner) -> list[np.ndarray]:
+        (scorer, *others), data = combiner.scorers, self.arena.learned
+        if others or type(scorer) is not VectorScorer:
+            return []
+        rng = np.random.default_rng(self.run.seed)
+        size = min(SAMPLED_NODES, len(data.active_users), len(data.active_items))
+        users, items = (rng.permutation(x)[:size] for x in (data.active_users, data.active_items))
+        return [scorer.user_vectors(Query.of(data, users)), scorer.items[items]]
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint(self.arena)
+
+
+@contextmanager
+def _recording_failure(entrant: Entrant, stage: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # A user's own backbone may raise anything.
+        reason = error if isinstance(error, GraftrecError) else repr(error)
+        entrant.errors.append(f"{stage}: {' '.join(str(reason).split())}")
+        note(f"{entrant.label} failed in {entrant.errors[-1]}")

@@ -1,0 +1,1 @@
+"""Ways to show comparisons. Each gives sections of a report."""

@@ -1,0 +1,47 @@
+"""Another network as the side: GraphTransfer's fourth scenario."""
+
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+
+from graftrec.data.dataset import Dataset
+from graftrec.method import Settings
+from graftrec.nn.graph import Graph
+from graftrec.nn.network import Stage, Train, Vectors
+from graftrec.nn.sides import Side
+from graftrec.options import Depth, Options, Width
+from graftrec.training.trained import Trained
+
+
+class ModelSide(Side):
+    """A backbone, trained alone. An option that is not set is that backbone's default."""
+
+    class Config(Options):
+        side_dim: Width | None = None
+        """As `dim`, for the side."""
+        side_layers: Depth | None = None
+        """As `layers`, for the side."""
+        side_loss: Literal["softmax", "bpr"] | None = None
+        """As `loss`, for the side."""
+        side_lr: PositiveFloat | None = None
+        """As `lr`, for the side."""
+        side_epochs: PositiveInt | None = None
+        """As `epochs`, for the side."""
+
+    def __init__(self, backbone: str, settings: Settings) -> None:
+        super().__init__(self.Config.pick(settings))
+        given = self.config.model_dump(exclude_none=True)
+        self.model = Trained(backbone, {key.removeprefix("side_"): x for key, x in given.items()})
+        self.uses = self.model.uses
+
+    def check(self, data: Dataset) -> None:
+        self.model.check(data)
+
+    def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
+        model, training = self.model, self.model.training
+        network = model.network(graph, model.build(graph), None)
+        label = f"{model.name} as the side"
+        stage = Stage(label, training.lr, training.epochs, training.item_lengths[0], "side_")
+        users, items = (network.loss.scored(torch.from_numpy(x)) for x in train(network, stage))
+        return Vectors(users.numpy(), items.numpy())
