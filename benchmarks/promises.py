@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import rel_entr
 from splits import Split, ndcg
 
 import graftrec
@@ -91,7 +92,7 @@ class Promises:
         def divergence(picks: pd.DataFrame) -> float:
             listed = mix(picks)
             own = mix(split.train).loc[listed.index]
-            return (own * np.log(own / (0.99 * listed + 0.01 * own))).sum(axis=1).mean()
+            return rel_entr(own, 0.99 * listed + 0.01 * own).sum(axis=1).mean()
 
         plain = self.model.recommend(split.test["user"])
         varied = self.model.recommend(split.test["user"], diversify_by=column)

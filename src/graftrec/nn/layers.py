@@ -55,3 +55,16 @@ class ViewAttention(nn.Module):
         logits = self.logits(stacked)
         shares = (logits if self.per_node else logits.mean(dim=1, keepdim=True)).softmax(dim=0)
         return (shares * stacked).sum(dim=0)
+
+
+def keep_signal(network: nn.Module) -> None:
+    """Start each dense layer with no bias, and with weights that keep the scale of its input.
+
+    PyTorch's defaults shrink the signal and add a bias, so after a few layers all nodes are alike.
+    """
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
+            nn.init.xavier_uniform_(layer.weight, gain=2**0.5)
+        for name, weights in layer.named_parameters(recurse=False):
+            if name.startswith("bias"):
+                nn.init.zeros_(weights)

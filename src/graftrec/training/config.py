@@ -55,7 +55,7 @@ class Training(Options):
         rates = Axis.around("lr", self.lr, (round(self.lr * x, 6) for x in (0.16, 0.4, 2.5)))
         if self.loss == "softmax":
             return [Axis.around("temperature", self.temperature, (0.07, 0.1, 0.22, 0.33)), rates]
-        return [Axis.around("l2", self.l2, (1e-4, 1e-3, 1e-2, 1e-1)), rates]
+        return [Axis.around("l2", self.l2, (1e-4, 1e-3, 1e-2, 1e-1, 0.3)), rates]
 
     @property
     def item_lengths(self) -> tuple[float, ...]:

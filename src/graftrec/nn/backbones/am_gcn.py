@@ -15,7 +15,7 @@ from graftrec.data.matrices import mean_rows
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
-from graftrec.nn.layers import NodeFeatures, ViewAttention
+from graftrec.nn.layers import NodeFeatures, ViewAttention, keep_signal
 from graftrec.nn.needs import need_features
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Options, Width
@@ -35,7 +35,7 @@ class AMGCN(Backbone):
         """Weight of the penalty on a graph's own GCN for repeating the shared one: beta."""
 
     uses = frozenset({"user", "item"})
-    defaults: ClassVar[Mapping[str, Any]] = {"lr": 0.02}
+    defaults: ClassVar[Mapping[str, Any]] = {"lr": 0.005}
 
     @classmethod
     def check(cls, data: Dataset) -> None:
@@ -52,6 +52,7 @@ class AMGCN(Backbone):
         self.features = NodeFeatures(graph, dim)
         self.on_topology, self.on_likeness, self.common = (GCN(dim, config.layers) for _ in "abc")
         self.attention = ViewAttention(dim, 16, per_node=True)
+        keep_signal(self)
         self.views: list[Tensor] = []
 
     def forward(self, nodes: Tensor) -> Tensor:

@@ -1,5 +1,8 @@
 """Our reading of ATGCF (Ma et al., 2022), whose paper and code we could not find."""
 
+from collections.abc import Mapping
+from typing import ClassVar
+
 from torch import Tensor
 
 from graftrec.nn.backbones.atgcn import AttendedFeatures
@@ -9,6 +12,8 @@ from graftrec.nn.graph import Graph
 
 class ATGCF(AttendedFeatures):
     """Our reading of ATGCF: ATGCN's feature attention, then NGCF's layers."""
+
+    defaults: ClassVar[Mapping[str, float]] = {**AttendedFeatures.defaults, "lr": 0.008}
 
     def __init__(self, config: AttendedFeatures.Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)

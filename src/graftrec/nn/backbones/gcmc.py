@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from graftrec.data.matrices import entry_rows, normalised
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
+from graftrec.nn.layers import keep_signal
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Chance, Options
 
@@ -48,6 +49,7 @@ class Encoder(nn.Module):
         self.dropout = config.message_dropout
         self.steps = nn.Parameter(torch.zeros(self.levels - 1, graph.users + graph.items, dim))
         self.dense = nn.ModuleList(nn.Linear(dim, dim) for _ in range(config.layers))
+        keep_signal(self)
 
     def tables(self, nodes: Tensor) -> Tensor:
         """(levels * nodes, dim). Each level's table is the one below it, plus a step."""

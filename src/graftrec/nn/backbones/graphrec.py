@@ -14,6 +14,7 @@ from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.head import Head
+from graftrec.nn.layers import keep_signal
 from graftrec.nn.neighbours import Neighbours, Partners, at_most, torch_rng
 from graftrec.options import Options, Width
 
@@ -32,7 +33,7 @@ class GraphRec(Backbone):
         """The least cosine similarity that makes two users friends."""
 
     has_head = True
-    defaults: ClassVar[Mapping[str, Any]] = {"loss": "bpr", "lr": 0.01}
+    defaults: ClassVar[Mapping[str, Any]] = {"loss": "bpr", "lr": 0.005}
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)
@@ -48,6 +49,7 @@ class GraphRec(Backbone):
         )
         self.item_half = nn.Linear(dim, self.out_dim, bias=False)
         self.head = Head(self.out_dim, config.layers)
+        keep_signal(self)
 
     def forward(self, nodes: Tensor) -> Tensor:
         return self.for_batch(nodes, None)

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from graftrec.data.matrices import mean_rows
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
+from graftrec.nn.layers import keep_signal
 from graftrec.nn.neighbours import most_visited, torch_rng
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Depth, Options, Width
@@ -26,7 +27,7 @@ class PinSAGE(Backbone):
         walks: Width = 200
         """Walks of two steps from each node."""
 
-    defaults: ClassVar[Mapping[str, Any]] = {"lr": 0.01}
+    defaults: ClassVar[Mapping[str, Any]] = {"lr": 0.005}
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)
@@ -36,6 +37,7 @@ class PinSAGE(Backbone):
         self.sends = nn.ModuleList(nn.Linear(dim, dim) for _ in range(config.layers))
         self.updates = nn.ModuleList(nn.Linear(2 * dim, dim) for _ in range(config.layers))
         self.last = nn.Sequential(nn.Linear(dim, dim), nn.ReLU(), nn.Linear(dim, dim, bias=False))
+        keep_signal(self)
 
     def forward(self, nodes: Tensor) -> Tensor:
         for send, update in zip(self.sends, self.updates, strict=True):

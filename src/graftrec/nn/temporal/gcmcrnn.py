@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from graftrec.nn.backbones.gcmc import GCMC, Encoder, messages
 from graftrec.nn.graph import Graph
+from graftrec.nn.layers import keep_signal
 from graftrec.nn.temporal.periodic import Periodic
 from graftrec.nn.temporal.temporal import Setup
 
@@ -25,6 +26,7 @@ class GCMCRNN(Periodic):
             messages(rated, self.encoder.levels) for rated in accumulate(self.rated)
         )
         self.cells = nn.ModuleList(nn.GRUCell(setup.dim, setup.dim) for _ in self.sizes)
+        keep_signal(self.cells)
         self.bilinear = nn.Linear(setup.dim, setup.dim, bias=False)
         nn.init.eye_(self.bilinear.weight)
 
