@@ -187,7 +187,7 @@ def test_the_demo_says_that_it_is_generated_and_its_model_works(cli):
         ("events.csv --set dim=0", 'option dim cannot be "0"'),
         ("events.csv --set lr=nan", 'option lr cannot be "nan"'),
         ("events.csv --set dim", "KEY=VALUE"),
-        ("events.csv --set loss=hinge", "'softmax' or 'bpr'"),
+        ("events.csv --set loss=hinge", "'softmax', 'bpr'"),
         ("events.csv --model graphtransfer:backbone=ease", 'unknown backbone "ease"'),
         ("events.csv --model graphtransfer", "--users or --items"),
         ("events.csv --model atgcn", "--items"),

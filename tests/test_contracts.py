@@ -38,10 +38,10 @@ def using(table):
 
 @cache
 def fitted(model):
-    valid = build(*parse_model(model)).settings
-    quick = {
-        key: x for key, x in {"dim": 16, "epochs": 15, "side_epochs": 10}.items() if key in valid
-    }
+    name, settings = parse_model(model)
+    is_slow = name in BACKBONES and BACKBONES[name].has_head
+    wanted = {"epochs": 40} if is_slow else {"dim": 16, "epochs": 15, "side_epochs": 10}
+    quick = {key: x for key, x in wanted.items() if key in build(name, settings).settings}
     return graftrec.fit(CLUBS.reviewed, *CLUBS.tables[1:], model=model, options=quick, quiet=True)
 
 

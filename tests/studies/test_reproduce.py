@@ -15,7 +15,7 @@ QUICK = {"epochs": 1}
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    folder, clubs = tmp_path_factory.mktemp("shop"), Clubs.plant(users=120, each=30, strays=0.3)
+    folder, clubs = tmp_path_factory.mktemp("shop"), Clubs.plant(users=300, each=40, strays=0.3)
     tables = {"events": clubs.reviewed.assign(rating=clubs.reviewed["item"] % 5 + 1)}
     for name, table in (tables | {"users": clubs.users, "items": clubs.items}).items():
         table.to_csv(folder / f"{name}.csv", index=False)

@@ -149,7 +149,9 @@ def _read_text(path: Path) -> str:
 
     text, _ = ftfy.guess_bytes(_UNPACK.get(path.suffix.lower(), bytes)(path.read_bytes()))
     if "\0" in text or text.lstrip().startswith("[{"):
-        raise GraftrecError(f"{path} is not CSV, TSV, JSON Lines or Parquet. Export it as one.")
+        raise GraftrecError(
+            f"{path} is not a CSV, TSV, JSON Lines or Parquet file. Save it as one."
+        )
     return text.removeprefix("\ufeff")
 
 

@@ -33,7 +33,7 @@ class GraphRec(Backbone):
         """The least cosine similarity that makes two users friends."""
 
     has_head = True
-    defaults: ClassVar[Mapping[str, Any]] = {"loss": "bpr", "lr": 0.005}
+    defaults: ClassVar[Mapping[str, Any]] = {"loss": "bpr", "lr": 0.005, "patience": 15}
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)

@@ -21,7 +21,8 @@ class NeuMF(Backbone):
         """Hidden layers of the MLP, from half of `dim`, each half as wide as the last."""
 
     has_head = True
-    defaults: ClassVar[Mapping[str, Any]] = {"loss": "bce", "lr": 0.007, "l2": 0.1}
+    # It learns popularity first, and then stalls for some epochs.
+    defaults: ClassVar[Mapping[str, Any]] = {"loss": "bce", "lr": 0.007, "l2": 0.1, "patience": 20}
     initial_scale = 0.01
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
