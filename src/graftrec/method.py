@@ -126,6 +126,10 @@ class Method(Recipe):
     def axes(self) -> list[Axis]:
         """The options that are worth trying other values of, the most telling first."""
 
+    def unfused(self) -> tuple[str, Settings] | None:
+        """The name and all the options of this model without its fusion, if it has one."""
+        return None
+
     @abstractmethod
     def with_settings(self, settings: Settings) -> Self:
         """The same method, with these options changed."""

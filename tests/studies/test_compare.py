@@ -69,6 +69,18 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
     assert "temperature" not in report.table()["chosen"][0]
 
 
+def test_a_fused_model_starts_from_its_backbones_best_options(clubs, trainings):
+    models = ["lightgcn", "graphtransfer:side=ease"]
+    alone = compare(clubs.events, models="lightgcn", options=QUICK, trials=5, seeds=1).table()
+    trainings.clear()
+
+    table = compare(clubs.events, models=models, options=QUICK, trials=8, seeds=1).table()
+
+    assert table["trials"].max() <= 8
+    assert table["chosen"][1]["lr"] == alone["chosen"][0]["lr"] != 0.05
+    assert sum(tuned for *_, tuned in trainings) == table["trials"][0] + 3
+
+
 def test_a_shared_side_gives_the_same_result_as_a_side_of_ones_own(clubs):
     run = partial(compare, *clubs.tables, options=QUICK | {"side_epochs": 3})
 

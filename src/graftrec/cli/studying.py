@@ -47,7 +47,7 @@ def compare(
         Option(metavar="A/B/C", help="Training, validation and test; or graphtransfer or atgcn."),
     ] = "72/8/20",
     seeds: Seeds = 3,
-    trials: Annotated[int, Option(metavar="N", help=_TRIALS)] = 5,
+    trials: Annotated[int, Option(metavar="N", help=_TRIALS)] = 8,
     k: Annotated[
         list[int] | None,
         Option("-k", metavar="N", help="List length; may be repeated. Default: 10 and 20."),

@@ -29,9 +29,15 @@ class Axis:
 
 
 def climb(
-    axes: Sequence[Axis], attempt: Callable[[Point], T], goes_on: Callable[[], bool]
+    axes: Sequence[Axis],
+    attempt: Callable[[Point], T],
+    goes_on: Callable[[], bool],
+    least_gain: float = 0,
 ) -> tuple[Point, T]:
-    """The best point and its result. The first attempt is always made."""
+    """The best point and its result. The first attempt is always made.
+
+    A step is taken only if it raises the score by more than the share `least_gain`.
+    """
     point = {key: value for axis in axes for key, value in axis.points[axis.start].items()}
     best = attempt(point)
     for axis in axes:
@@ -40,7 +46,7 @@ def climb(
             for step in onwards:
                 if not goes_on():
                     return point, best
-                if (result := attempt({**point, **step})).score <= best.score:
+                if (result := attempt({**point, **step})).score <= best.score * (1 + least_gain):
                     del result  # It may hold a model as large as the next.
                     break
                 point, best = {**point, **step}, result

@@ -22,7 +22,7 @@ from graftrec.studies.report import Report
 from graftrec.studies.views.standings import Metrics, standings, tuning
 from graftrec.training.devices import checked_run
 
-SEEDS, TRIALS = 3, 5
+SEEDS, TRIALS = 3, 8
 
 
 def compare(

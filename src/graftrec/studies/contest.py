@@ -18,6 +18,10 @@ from graftrec.studies.arena import Arena
 from graftrec.studies.entrant import Entrant, Outcome
 from graftrec.studies.ledger import Ledger, Record, fingerprint, with_file_dates
 
+FUSED_TRIALS = 3
+"""Of a fused model's allowance. The trials before them tune its backbone alone."""
+LEAST_GAIN = 0.005
+"""A smaller rise in a network's validation score is mostly the luck of its seed."""
 SAMPLED_NODES = 500
 """Of each kind, kept for the study of over-smoothing."""
 _SHORTEST_LISTS = 50
@@ -66,18 +70,27 @@ class Contest:
         """The best options that `trials` runs find. `auto` has none: it tunes itself."""
         if not isinstance(method := entrant.recipe(), Method):
             return {}
-        axes = [axis for axis in method.axes if not axis.points[0].keys() & entrant.given.keys()]
+        start: Settings = {}
+        # Or a search's luck with the backbone's options would pass for an effect of the fusion.
+        if trials > FUSED_TRIALS and (unfused := method.unfused()) is not None:
+            name, settings = unfused
+            alone = Entrant(name, name, {x: settings[x] for x in entrant.given if x in settings})
+            start = self.search(alone, trials - FUSED_TRIALS)
+            entrant.trials, entrant.tuning_seconds = alone.trials, alone.tuning_seconds
+        moved, first = entrant.recipe(start), entrant.trials + 1
+        assert isinstance(moved, Method)
+        axes = [axis for axis in moved.axes if not axis.points[0].keys() & entrant.given.keys()]
 
         def attempt(point: Settings) -> Attempt:
             entrant.trials += 1
             try:
                 return self._attempt(entrant, point, counts=True)
             except GraftrecError:
-                if entrant.trials == 1:
+                if entrant.trials == first:
                     raise
                 return Attempt(-math.inf, {})  # A step too far, such as a rate that diverges.
 
-        return climb(axes, attempt, lambda: entrant.trials < trials)[0]
+        return climb(axes, attempt, lambda: entrant.trials < trials, LEAST_GAIN)[0]
 
     def _attempt(self, entrant: Entrant, point: Settings, counts: bool = False) -> Attempt:
         method = entrant.recipe(point)

@@ -84,7 +84,7 @@ def _periods() -> Study:
         pairs.append((f"{name} + earlier periods", name))
     question = "Does fusing its earlier states (Eq. 26) improve a temporal model?"
     views: list[View] = [Gains(pairs), METRICS]
-    return Study("Table 10, middle", question, models, views, "amazon-garden", "time", trials=3)
+    return Study("Table 10, middle", question, models, views, "amazon-garden", "time", trials=6)
 
 
 def _encoder() -> Study:
@@ -106,7 +106,7 @@ def _smoothing() -> Study:
         for depth, alone in lines[name].items()
     ]
     views: list[View] = [Smoothing(lines), Sweep("layers", lines), Gains(pairs)]
-    return Study("Figure 5", "Does fusion ease over-smoothing?", variants, views, trials=3)
+    return Study("Figure 5", "Does fusion ease over-smoothing?", variants, views, trials=6)
 
 
 def _search() -> Study:

@@ -56,6 +56,9 @@ class GraphTransfer(Trained):
     def axes(self) -> list[Axis]:
         return fusion_axes(self.fusion, self.fusion_config) + super().axes
 
+    def unfused(self) -> tuple[str, Settings]:
+        return self.name, Trained(self.name, self.settings).settings
+
     def with_settings(self, settings: Settings) -> Self:
         return type(self)({**self.settings, **settings})
 

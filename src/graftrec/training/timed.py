@@ -41,6 +41,11 @@ class Timed(NetworkMethod):
     def axes(self) -> list[Axis]:
         return (fusion_axes(CrossFusion, self.weights) if self.weights else []) + super().axes
 
+    def unfused(self) -> tuple[str, Settings] | None:
+        return (
+            (self.name, self.with_settings({"fusion": "none"}).settings) if self.weights else None
+        )
+
     def check(self, data: Dataset) -> None:
         need_times(data, self.name)
         super().check(data)
