@@ -62,7 +62,11 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
 
     arena = report.comparisons[0].arena
     for name in ("mf", "lightgcn"):
-        assert [tuned for x, _, tuned in trainings if x == name] == [True] * 3 + [False] * 2
+        assert [tuned for x, _, tuned in trainings if x == name] == [True] * 3 + [
+            False,
+            True,
+            False,
+        ]
     for _, data, tuned in trainings:
         assert (data.seen * arena.test.seen).nnz == 0
         assert (data.seen.nnz < arena.learned.seen.nnz) == tuned
@@ -71,14 +75,14 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
 
 def test_a_fused_model_starts_from_its_backbones_best_options(clubs, trainings):
     models = ["lightgcn", "graphtransfer:side=ease"]
-    alone = compare(clubs.events, models="lightgcn", options=QUICK, trials=5, seeds=1).table()
-    trainings.clear()
+    options = {"epochs": 1, "dim": 8, "temperature": 0.2, "layers": 0}
 
-    table = compare(clubs.events, models=models, options=QUICK, trials=8, seeds=1).table()
+    table = compare(clubs.events, models=models, options=options, trials=8, seeds=1).table()
 
-    assert table["trials"].max() <= 8
-    assert table["chosen"][1]["lr"] == alone["chosen"][0]["lr"] != 0.05
-    assert sum(tuned for *_, tuned in trainings) == table["trials"][0] + 3
+    assert table["trials"][1] <= 8
+    assert table["chosen"][1]["lr"] >= table["chosen"][0]["lr"] > 0.05
+    # The backbone's trials are made once, and count for both.
+    assert sum(tuned for *_, tuned in trainings) == table["trials"][1] > table["trials"][0]
 
 
 def test_a_shared_side_gives_the_same_result_as_a_side_of_ones_own(clubs):

@@ -58,8 +58,9 @@ class Stage:
     label: str
     lr: float
     epochs: int | None
-    item_length: float = 1.0
-    """Validation judges the vectors with their items' lengths raised to this power."""
+    item_lengths: tuple[float, ...] = (1.0,)
+    """Validation judges the vectors with their items' lengths raised to one of these powers,
+    starting from the first."""
     prefix: str = ""
     """What the names of this stage's options start with, as in `side_lr` and `side_epochs`."""
 

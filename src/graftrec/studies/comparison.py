@@ -102,7 +102,12 @@ class Comparison:
             shown = [np.setdiff1d(x.picks[:, :k], NO_ITEM).size for x in entrant.outcomes]
             figures[f"coverage@{k}"] = float(np.mean(shown) / self.arena.catalogue.sum())
         seconds = float(np.mean([each.seconds for each in entrant.outcomes]))
-        return figures | {"popularity_bias": self._bias(entrant), "seconds": seconds}
+        stopping = [dict(each.stopping) for each in entrant.outcomes]
+        return figures | {
+            "popularity_bias": self._bias(entrant),
+            "seconds": seconds,
+            "stopping": stopping,
+        }
 
     def _bias(self, entrant: Entrant) -> float | None:
         """The popularity of what is listed, over that of what the same users went on to like."""

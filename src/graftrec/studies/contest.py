@@ -31,6 +31,7 @@ _SHORTEST_LISTS = 50
 class Attempt(NamedTuple):
     score: float
     settings: Settings
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,7 @@ class Contest:
     ) -> None:
         """A failure is recorded in `entrant`, and ends only the run that it happens in."""
         with _recording_failure(entrant, "tuning"):
-            point = (tune_on or self).search(entrant, trials)
-            if isinstance(entrant.recipe(), Method):
-                entrant.chosen = {**point, **self._attempt(entrant, point).settings}
+            entrant.chosen = (tune_on or self).search(entrant, trials)
         for seed in () if entrant.errors else range(self.run.seed, self.run.seed + seeds):
             with _recording_failure(entrant, f"seed {seed}"):
                 entrant.outcomes.append(self._test(entrant, seed, max(k, _SHORTEST_LISTS)))
@@ -84,15 +83,17 @@ class Contest:
         def attempt(point: Settings) -> Attempt:
             entrant.trials += 1
             try:
-                return self._attempt(entrant, point, counts=True)
+                result = self._attempt(entrant, point, self.run.seed)
             except GraftrecError:
                 if entrant.trials == first:
                     raise
-                return Attempt(-math.inf, {})  # A step too far, such as a rate that diverges.
+                return Attempt(-math.inf, {}, 0)  # A step too far, such as a rate that diverges.
+            entrant.tuning_seconds += result.seconds
+            return result
 
         return climb(axes, attempt, lambda: entrant.trials < trials, LEAST_GAIN)[0]
 
-    def _attempt(self, entrant: Entrant, point: Settings, counts: bool = False) -> Attempt:
+    def _attempt(self, entrant: Entrant, point: Settings, seed: int) -> Attempt:
         method = entrant.recipe(point)
 
         def tune(run: Run) -> Record:
@@ -100,12 +101,14 @@ class Contest:
             trial = method.tune(self.arena.validation, run)
             return {"score": trial.score, "settings": dict(trial.settings)}
 
-        record = self._once(entrant.name, method, self.run.seed, None, tune)
-        entrant.tuning_seconds += record["seconds"] * counts
-        return Attempt(record["score"], record["settings"])
+        return Attempt(**self._once(entrant.name, method, seed, None, tune))
 
     def _test(self, entrant: Entrant, seed: int, k: int) -> Outcome:
-        recipe, data = entrant.recipe(entrant.chosen), self.arena.learned
+        stopping: Settings = {}
+        if isinstance(entrant.recipe(), Method):
+            # Each seed finds its own epochs, so that the interval covers the luck of stopping.
+            stopping = self._attempt(entrant, entrant.chosen, seed).settings
+        recipe, data = entrant.recipe({**entrant.chosen, **stopping}), self.arena.learned
 
         def fit(run: Run) -> Record:
             started = time.perf_counter()
@@ -117,7 +120,7 @@ class Contest:
             picks = self.arena.lists(combiner, k)
             return {"picks": picks, "seconds": seconds, "nodes": self._nodes(combiner)}
 
-        return Outcome(**self._once(entrant.name, recipe, seed, k, fit))
+        return Outcome(**self._once(entrant.name, recipe, seed, k, fit), stopping=stopping)
 
     def _once(
         self, name: str, recipe: Recipe, seed: int, k: int | None, work: Callable[[Run], Record]

@@ -19,6 +19,8 @@ class Outcome:
     seconds: float
     nodes: list[np.ndarray]
     """The vectors of some users and of some items, if it scores by their dot product."""
+    stopping: Settings
+    """The epochs, and whatever else a single run chooses for itself."""
 
 
 @dataclass

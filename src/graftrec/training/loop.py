@@ -48,7 +48,7 @@ class Trainer:
         network.to(self.sampler.device)
         optimizer = torch.optim.Adam(network.parameters(), stage.lr, fused=True)
         best, best_score, best_epoch = None, -math.inf, 0
-        started = time.perf_counter()
+        started, power = time.perf_counter(), stage.item_lengths[0]
         # A side leaves time for the backbone, and the backbone for its hand-over.
         allowed = self.run.seconds_left * (0.4 if stage.prefix else 0.9)
         with self.run.reporter.bar(stage.label, epochs) as advance:
@@ -61,7 +61,12 @@ class Trainer:
                     advance(f"loss {loss:.4f}")
                 else:
                     vectors = _vectors(network, stage, epoch)
-                    score = judge(self.validation, vectors.with_item_length(stage.item_length))
+                    score = judge(self.validation, vectors.with_item_length(power))
+                    if score <= best_score:
+                        # Lengths grow with training, so a stall may only mean a stale power.
+                        score, power = max(
+                            [(score, power), *_nearby(self.validation, vectors, stage, power)]
+                        )
                     if score > best_score:
                         best, best_score, best_epoch = vectors, score, epoch
                     advance(f"loss {loss:.4f}, NDCG@10 {score:.4f}, best {best_score:.4f}")
@@ -95,6 +100,16 @@ class Trainer:
 def judge(validation: Validation, vectors: Vectors) -> float:
     scores = _dots if vectors.head is None else partial(head_scores, vectors.head)
     return validation.of_vectors(vectors.users, vectors.items, scores)
+
+
+def _nearby(
+    validation: Validation, vectors: Vectors, stage: Stage, power: float
+) -> list[tuple[float, float]]:
+    """The scores with the next lower and the next higher power, each with that power."""
+    powers = sorted(stage.item_lengths)
+    at = powers.index(power)
+    others = powers[:at][-1:] + powers[at + 1 :][:1]
+    return [(judge(validation, vectors.with_item_length(each)), each) for each in others]
 
 
 def _dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:

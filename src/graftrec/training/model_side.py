@@ -42,6 +42,6 @@ class ModelSide(Side):
         model, training = self.model, self.model.training
         network = model.network(graph, model.build(graph), None)
         label = f"{model.name} as the side"
-        stage = Stage(label, training.lr, training.epochs, training.item_lengths[0], "side_")
+        stage = Stage(label, training.lr, training.epochs, training.item_lengths, "side_")
         users, items = (network.loss.scored(torch.from_numpy(x)) for x in train(network, stage))
         return Vectors(users.numpy(), items.numpy())

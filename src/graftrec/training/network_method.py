@@ -81,7 +81,7 @@ class NetworkMethod(Method):
         with seeded(run.seed, find_device(run.device)):
             for network, tried in self._networks(graph, trainer):
                 label = " ".join([self.name, *(f"{key}={value}" for key, value in tried.items())])
-                stage = Stage(label, training.lr, training.epochs, training.item_lengths[0])
+                stage = Stage(label, training.lr, training.epochs, training.item_lengths)
                 yield trainer.train(network, stage), {**trainer.chosen, **tried}
 
 

@@ -31,13 +31,16 @@ def standings(comparisons: list[Comparison]) -> list[Section]:
 def tuning(comparisons: list[Comparison]) -> list[Section]:
     def row(each: dict[str, Any]) -> list[str]:
         chosen = ", ".join(f"{key}={value}" for key, value in each["chosen"].items())
-        return [each["model"], str(each["trials"]), f"{each['tuning_seconds']:.0f}", chosen]
+        epochs = ", ".join(str(x["epochs"]) for x in each.get("stopping", []) if "epochs" in x)
+        return [each["model"], str(each["trials"]), f"{each['tuning_seconds']:.0f}", chosen, epochs]
 
     return [
         Section(
             titled("Tuning", each, comparisons),
             "A search ends early where no single step helps. auto tunes itself, within its fit.",
-            pd.DataFrame(map(row, each.rows()), columns=["model", "trials", "seconds", "chosen"]),
+            pd.DataFrame(
+                map(row, each.rows()), columns=["model", "trials", "seconds", "chosen", "epochs"]
+            ),
         )
         for each in comparisons
     ]
