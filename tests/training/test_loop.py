@@ -39,6 +39,25 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
     assert not np.array_equal(best.users, judged[-1])
 
 
+def test_a_long_stall_tries_other_item_lengths_before_training_stops():
+    class GainsOnlyByCosine:
+        epoch = 0
+
+        def of_vectors(self, users, items, scores):
+            is_unit = np.allclose(np.linalg.norm(items, axis=1), 1)
+            self.epoch += 1
+            return self.epoch if is_unit else 0
+
+    graph, mf = small_graph(), BACKBONES["mf"]
+    sampler = Sampler(graph.data.liked, None, np.random.default_rng(0), torch.device("cpu"))
+    trainer = Trainer(sampler, Run(), GainsOnlyByCosine(), patience=5)
+    network = FusedNetwork(graph, mf(mf.Config(), graph, 4), None, Bpr(), l2=0, dropout=0)
+
+    trainer.train(network, Stage("mf", lr=0.1, epochs=12, item_lengths=(0.5, 0.0)))
+
+    assert trainer.chosen == {"epochs": 12}
+
+
 def test_validation_rows_reach_no_part_until_the_final_fit(clubs, monkeypatch):
     shown = []
 

@@ -20,6 +20,7 @@ from graftrec.training.sampling import Sampler
 
 MAX_EPOCHS = 300
 UNVALIDATED_EPOCHS = 40
+LONG_STALL = 3
 MAX_WEIGHT = 1e3
 """Adam's steps are bounded, so a run can be lost long before its loss overflows."""
 
@@ -62,8 +63,8 @@ class Trainer:
                 else:
                     vectors = _vectors(network, stage, epoch)
                     score = judge(self.validation, vectors.with_item_length(power))
-                    if score <= best_score:
-                        # Lengths grow with training, so a stall may only mean a stale power.
+                    if score <= best_score and epoch - best_epoch > LONG_STALL:
+                        # Lengths grow with training, so a long stall may only mean a stale power.
                         score, power = max(
                             [(score, power), *_nearby(self.validation, vectors, stage, power)]
                         )
