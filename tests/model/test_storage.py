@@ -68,13 +68,16 @@ def test_any_text_survives_as_an_id(tmp_path_factory, ids):
     assert set(graftrec.load(path).recommend(ids[0])["item"]) == set(ids[1:])
 
 
-@pytest.mark.parametrize("name", ["graphtransfer", "ease", "popular"])
-def test_files_of_format_1_keep_opening(name):
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [(1, "graphtransfer"), (1, "ease"), (1, "popular"), (2, "auto"), (2, "neumf")],
+)
+def test_files_of_every_format_keep_opening(version, name):
     """The files are frozen: never fit them again. Their data is generated."""
-    requests = json.loads((FIXTURES / "format-1.json").read_text())
+    requests = json.loads((FIXTURES / f"format-{version}.json").read_text())
     tables = {key: pd.DataFrame(table) for key, table in requests["tables"].items()}
 
-    picks = graftrec.load(FIXTURES / f"format-1-{name}.graft").recommend(
+    picks = graftrec.load(FIXTURES / f"format-{version}-{name}.graft").recommend(
         requests["ids"], 3, **tables
     )
 

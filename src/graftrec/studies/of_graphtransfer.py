@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from graftrec.studies.report import View
-from graftrec.studies.study import Study, swept
+from graftrec.studies.study import Study, swept, with_options
 from graftrec.studies.views.calibration import calibration
 from graftrec.studies.views.curves import Sweep
 from graftrec.studies.views.smoothing import Smoothing
@@ -106,7 +106,7 @@ def _smoothing() -> Study:
         for depth, alone in lines[name].items()
     ]
     views: list[View] = [Smoothing(lines), Sweep("layers", lines), Gains(pairs)]
-    return Study("Figure 5", "Does fusion ease over-smoothing?", variants, views, trials=6)
+    return Study("Figure 5", "Does fusion ease over-smoothing?", variants, views, trials=1)
 
 
 def _search() -> Study:
@@ -114,7 +114,10 @@ def _search() -> Study:
         against_cross(["lightgcn"], side, ["concat", "sum"]) for side in ("attributes", "ease")
     )
     models, pairs = {"ease": "ease", **weak, **strong}, first + second
-    question = "Does cross fusion gain more on sparse data, or with a stronger model as the side?"
+    for label, model in {"lightgcn": "lightgcn", **fused("lightgcn")}.items():
+        models[f"deep {label}"] = with_options(model, "layers=8")
+    pairs.append(("deep lightgcn + attributes", "deep lightgcn"))
+    question = "Does cross fusion gain more on sparse data, in depth, or from a stronger model?"
     return Study("ours", question, models, [Gains(pairs)], shares=("9/1/20", "72/8/20"))
 
 
