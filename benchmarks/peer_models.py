@@ -100,9 +100,9 @@ def lightfm(rows: Rows, for_users: str, for_items: str, epochs: int) -> Scores:
     return lambda users: user_vectors[users] @ item_vectors.T + biases
 
 
-def content(rows: Rows, floor: float, power: float) -> Scores:
+def content(rows: Rows, power: float) -> Scores:
     rarity = np.log(rows.shape[1] / rows.item_features.getnnz(axis=0))
-    words = normalize(rows.item_features @ sp.diags((floor + rarity) ** power))
+    words = normalize(rows.item_features @ sp.diags(rarity**power))
     return lambda users: (rows.matrix[users] @ words @ words.T).toarray()
 
 
@@ -130,7 +130,7 @@ PEERS = {
     "time": _WARM | {"popular": Peer(popular, [(0.02,), (0.05,), (0.2,), (1,)])},
     "cold-items": {
         "LightFM with features": _lightfm(("ids", "features"), ("both", "both")),
-        "TF-IDF": Peer(content, [(0, 1), (1, 1), (0, 2)]),
+        "TF-IDF": Peer(content, [(1,), (2,), (3,), (4,)]),
     },
     "cold-users": {
         "LightFM with features": _lightfm(("features", "ids"), ("both", "both")),
