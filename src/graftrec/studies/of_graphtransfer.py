@@ -113,7 +113,7 @@ def _search() -> Study:
     (weak, first), (strong, second) = (
         against_cross(["lightgcn"], side, ["concat", "sum"]) for side in ("attributes", "ease")
     )
-    models, pairs = {"ease": "ease", **weak, **strong}, first + second
+    models, pairs = {"popular": "popular", "ease": "ease", **weak, **strong}, first + second
     for label, model in {"lightgcn": "lightgcn", **fused("lightgcn")}.items():
         models[f"deep {label}"] = with_options(model, "layers=8")
     pairs.append(("deep lightgcn + attributes", "deep lightgcn"))
