@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from graftrec.classic.pruning import strongest_products
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import entry_rows, inverse, normalised, scaled, with_values
+from graftrec.data.matrices import entry_rows, inverse, normalised, only_entries, scaled
 from graftrec.scoring import LinearScorer
 
 NEIGHBOURS = 200
@@ -19,8 +19,7 @@ def walk(data: Dataset, rng: np.random.Generator) -> LinearScorer:
     """Item to user to item over the normalised graph, as in RP3beta (Paudel et al., 2016)."""
     graph = normalised(data.likes.strength)
     kept = rng.random(graph.nnz) * np.diff(graph.indptr)[entry_rows(graph)] < MAX_PATHS
-    graph = with_values(graph, graph.data * kept)
-    graph.eliminate_zeros()
+    graph = only_entries(graph, kept)
     return _nearest(graph.T.tocsr(), graph, NEIGHBOURS)
 
 

@@ -42,6 +42,13 @@ def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
     return sp.csr_array(arrays, matrix.shape, copy=True)
 
 
+def only_entries(matrix: sp.csr_array, kept: np.ndarray) -> sp.csr_array:
+    """With only the stored entries that are flagged."""
+    part = with_values(matrix, matrix.data * kept)
+    part.eliminate_zeros()
+    return part
+
+
 def with_rows(matrix: sp.csr_array, rows: np.ndarray, fresh: sp.csr_array) -> sp.csr_array:
     order = np.arange(matrix.shape[0])
     order[rows] = matrix.shape[0] + np.arange(len(rows))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from graftrec.classic.pruning import strongest_products
-from graftrec.data.matrices import entry_rows, with_values
+from graftrec.data.matrices import entry_rows, only_entries
 from graftrec.nn.batch import Batch
 from graftrec.nn.sparse import WeightedSum
 from graftrec.scoring.topk import blocks
@@ -75,9 +75,7 @@ def at_most(matrix: sp.csr_array, count: int, rng: np.random.Generator) -> sp.cs
     order = np.lexsort((rng.random(matrix.nnz), entry_rows(matrix)))
     is_kept = np.empty(matrix.nnz, bool)
     is_kept[order] = np.arange(matrix.nnz) - matrix.indptr[entry_rows(matrix)] < count
-    kept = with_values(matrix, matrix.data * is_kept)
-    kept.eliminate_zeros()
-    return kept
+    return only_entries(matrix, is_kept)
 
 
 def most_visited(

@@ -3,12 +3,11 @@
 from abc import abstractmethod
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from graftrec.data.matrices import entry_rows, with_values
+from graftrec.data.matrices import entry_rows, only_entries
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.temporal.temporal import Setup, Temporal, like_times, score_gaps
@@ -31,7 +30,7 @@ class Periodic(Temporal):
         times, liked = like_times(graph), graph.data.liked
         cuts = np.quantile(times, np.arange(1, config.periods) / config.periods, method="lower")
         periods = np.unique(np.searchsorted(cuts, times), return_inverse=True)[1]
-        self.rated = [_part(graph.levels, periods == at) for at in range(periods.max() + 1)]
+        self.rated = [only_entries(graph.levels, periods == at) for at in range(periods.max() + 1)]
         """For each period, users x items: the level of each rating."""
         users, items = entry_rows(liked), liked.indices
         arrays = {
@@ -72,12 +71,6 @@ class Periodic(Temporal):
             gaps = score_gaps(*(table.index_select(0, each[before >= 0]) for each in rows))
             total = total + weight * gaps.sum() / len(pairs)
         return total
-
-
-def _part(matrix: sp.csr_array, kept: np.ndarray) -> sp.csr_array:
-    part = with_values(matrix, matrix.data * kept)
-    part.eliminate_zeros()
-    return part
 
 
 def _previous(nodes: np.ndarray, periods: np.ndarray) -> np.ndarray:
