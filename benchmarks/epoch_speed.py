@@ -17,15 +17,15 @@ from epoch_peers import BATCH, DIM, L2, LAYERS, LR, PEERS, peer_epoch
 from splits import Split, command_line_fit, recall
 from timing import best_time
 
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.method import Run
+from graftrec.algorithm import FitContext
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
 from graftrec.nn.backbones.lightgcn import LightGCN
 from graftrec.nn.fused import FusedNetwork
 from graftrec.nn.graph import Graph
 from graftrec.nn.losses import Bpr
-from graftrec.training.loop import Trainer
 from graftrec.training.sampling import Sampler
+from graftrec.training.trainer import Trainer
 
 PUBLISHED_EPOCHS, FIT_TARGET = 900, 200
 
@@ -37,7 +37,7 @@ def our_epoch(graph: Graph) -> tuple[float, int]:
     optimizer = torch.optim.Adam(network.parameters(), LR, fused=True)
     sampler = Sampler(graph.data.liked, BATCH, np.random.default_rng(0), torch.device("cpu"))
     started = time.perf_counter()
-    Trainer(sampler, Run()).epoch(network, optimizer)
+    Trainer(sampler, FitContext()).epoch(network, optimizer)
     return time.perf_counter() - started, sampler.steps
 
 
@@ -65,7 +65,9 @@ def main() -> None:
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "Sparse")
 
-    data = read_dataset(args.folder / "train.csv", None, None, Rules(rating_col="none"))[0].active()
+    data = read_dataset(args.folder / "train.csv", None, None, Schema(rating_col="none"))[
+        0
+    ].active()
     print(f"{data.liked.nnz:,} edges, {torch.get_num_threads()} threads, torch {torch.__version__}")
     ours, steps = our_epoch(graph := Graph(data))
     time_peer = partial(peer_epoch, liked=data.liked, timed_steps=args.peer_steps)

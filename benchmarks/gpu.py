@@ -10,23 +10,23 @@ import torch
 from timing import best_time
 
 import graftrec
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.method import Run
-from graftrec.nn.columns import Columns
+from graftrec.algorithm import FitContext
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.graph import Graph
 from graftrec.presets import parse_model
-from graftrec.training.loop import Trainer
-from graftrec.training.trained import Trained
+from graftrec.training.backbone import BackboneAlgorithm
+from graftrec.training.trainer import Trainer
 
 EPOCHS = ["lightgcn", "lightgcn:loss=bpr", "ngcf"]
 FIT = "lightgcn:temperature=0.1,skew=0.3,negatives=4096,epochs=30"
 
 
 def epoch(graph: Graph, model: str, device: str) -> Callable[[], float]:
-    method = Trained(*parse_model(model))
-    network = method.network(graph, method.build(graph), None, Columns()).to(device)
-    trainer = Trainer.of(graph, method.training, Run(device=device), None)
+    method = BackboneAlgorithm(*parse_model(model))
+    network = method.network(graph, method.build(graph), None, ColumnShard()).to(device)
+    trainer = Trainer.of(graph, method.training, FitContext(device=device), None)
     optimizer = torch.optim.Adam(network.parameters(), method.training.lr, fused=True)
     return partial(trainer.epoch, network, optimizer)  # It waits for its loss, and so for the GPU.
 
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("train", type=Path)
     parser.add_argument("test", type=Path, nargs="?", help="also compare whole fits")
     args = parser.parse_args()
-    graph = Graph(read_dataset(args.train, None, None, Rules())[0].active())
+    graph = Graph(read_dataset(args.train, None, None, Schema())[0].active())
     print(f"{torch.cuda.get_device_name()}, {torch.get_num_threads()} threads, {torch.__version__}")
     for model in EPOCHS:
         cpu, gpu = (best_time(epoch(graph, model, device)) for device in ("cpu", "cuda"))

@@ -14,23 +14,23 @@ import torch
 import torch.distributed as dist
 from timing import best_time
 
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.method import Run
-from graftrec.nn.columns import Columns
+from graftrec.algorithm import FitContext
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.graph import Graph
-from graftrec.training.loop import Trainer
-from graftrec.training.trained import Trained
+from graftrec.training.backbone import BackboneAlgorithm
+from graftrec.training.trainer import Trainer
 
 
 def train(rank: int, processes: int, store: str, events: Path, dim: int) -> None:
     torch.set_num_threads(1)
     dist.init_process_group("gloo", store, rank=rank, world_size=processes)
-    graph = Graph(read_dataset(events, None, None, Rules())[0].active())
-    method = Trained("lightgcn", {"dim": dim})
-    backbone, trainer = method.build(graph), Trainer.of(graph, method.training, Run(), None)
+    graph = Graph(read_dataset(events, None, None, Schema())[0].active())
+    method = BackboneAlgorithm("lightgcn", {"dim": dim})
+    backbone, trainer = method.build(graph), Trainer.of(graph, method.training, FitContext(), None)
     with torch.profiler.profile(profile_memory=True) as profiler:
-        network = method.network(graph, backbone, None, Columns(rank, processes))
+        network = method.network(graph, backbone, None, ColumnShard(rank, processes))
         optimizer = torch.optim.Adam(network.parameters(), method.training.lr, fused=True)
         trainer.epoch(network, optimizer)
     events_seen = sorted(profiler.profiler.kineto_results.events(), key=lambda x: x.start_ns())

@@ -17,7 +17,7 @@ settings.load_profile("quick")
 def cache(tmp_path_factory, monkeypatch):
     """Where comparisons keep their runs, in place of the user's own cache."""
     folder = tmp_path_factory.mktemp("cache")
-    monkeypatch.setattr("graftrec.resuming.ledger.user_cache_path", lambda name: folder)
+    monkeypatch.setattr("graftrec.cache.disk.user_cache_path", lambda name: folder)
     return folder
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
 from graftrec.nn.graph import Graph
 from graftrec.training.sampling import Sampler
 
@@ -54,7 +54,7 @@ class Clubs:
 
 def dataset(events, users=None, items=None, **rules):
     uses = frozenset({"review", "description"})
-    return read_dataset(events, users, items, Rules(**rules), uses=uses)[0]
+    return read_dataset(events, users, items, Schema(**rules), uses=uses)[0]
 
 
 def events_of(matrix):

@@ -81,7 +81,7 @@ def test_a_comparison_is_that_of_one_process(clubs, address, tmp_path):
 
 
 def test_an_unreachable_scheduler_is_named(auto, monkeypatch, tmp_path):
-    monkeypatch.setattr("graftrec.cluster.CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("graftrec.util.cluster.CONNECT_SECONDS", 0.5)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

@@ -161,7 +161,7 @@ def test_trained_models_share_their_main_options(model):
 )
 def test_a_model_that_lacks_its_input_is_refused_before_training(model, remedy):
     with (
-        patch("graftrec.training.loop.Trainer.train", side_effect=AssertionError("trained")),
+        patch("graftrec.training.trainer.Trainer.train", side_effect=AssertionError("trained")),
         pytest.raises(graftrec.GraftrecError, match=remedy),
     ):
         graftrec.fit(CLUBS.events, model=model, quiet=True)

@@ -101,13 +101,13 @@ def test_the_requests_are_answered(follow, demo):
 
 def test_pgvector_gives_the_best_dot_products(follow):
     graftrec.export("bookshop.graft", "vectors")
-    [(_, recipe)], names = blocks("serving.md", "py"), {}
+    [(_, algorithm)], names = blocks("serving.md", "py"), {}
 
     with running_postgres() as address, patch.dict(os.environ, DATABASE_URL=address):
         with psycopg.connect(address) as database:
             if ("vector",) not in database.execute("SELECT name FROM pg_available_extensions"):
                 pytest.skip("put a PostgreSQL that has pgvector on the PATH")
-        exec(recipe, names)
+        exec(algorithm, names)
 
     users, items = (pd.read_parquet(f"vectors/{x}s.parquet").set_index(x) for x in ("user", "item"))
     scores = items["vector"].map(users["vector"]["reader-1"].dot)

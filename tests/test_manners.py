@@ -19,7 +19,7 @@ def state():
 
 before = state()
 import graftrec
-from graftrec.scoring import Blend
+from graftrec.ranking.blend import Blend
 Blend.block_cells = 1  # Many blocks, so that threads are used.
 graftrec.demo(sys.argv[1], quiet=True).recommend()
 assert state() == before

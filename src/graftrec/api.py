@@ -6,21 +6,21 @@ from dataclasses import replace
 from typing import Any
 
 from graftrec import presets
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.data.summary import Summary
-from graftrec.data.tables import Source
+from graftrec.algorithm import Algorithm, Settings
+from graftrec.cache.checkpoints import EVERY, Checkpoints
+from graftrec.cache.disk import fingerprint, with_file_dates
+from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
 from graftrec.evaluation.holdout import Holdout
+from graftrec.io.read import read_dataset
+from graftrec.io.summary import Summary
+from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, note, quote
-from graftrec.method import Recipe, Settings
 from graftrec.model.card import ModelCard
 from graftrec.model.recommender import Recommender, load
-from graftrec.places import PathLike
-from graftrec.resuming.checkpoints import EVERY, Checkpoints
-from graftrec.resuming.ledger import fingerprint, with_file_dates
 from graftrec.training.devices import checked_run
-from graftrec.training.processes import joined
+from graftrec.training.distributed import joined
+from graftrec.util.paths import PathLike
 
 MANY_REPEATS = 0.1
 
@@ -82,30 +82,30 @@ def fit(
         settings = {**earlier.card.options, **settings}
         seed = earlier.card.seed if seed is None else seed
         repeats = earlier.card.repeats if repeats is None else repeats
-    recipe = presets.build(name, settings)
+    algorithm = presets.build(name, settings)
     holdout = Holdout(validate, None if horizon is None else str(horizon), bool(repeats))
     run = checked_run(0 if seed is None else seed, device, quiet, budget, started)
 
-    with joined(run, recipe) if distributed else nullcontext(run) as run:
+    with joined(run, algorithm) if distributed else nullcontext(run) as run:
         earlier_rules = None if earlier is None else earlier.data.rules
         data, summary = read_dataset(
-            events, users, items, Rules.given(rules), earlier_rules, recipe.uses
+            events, users, items, Schema.given(rules), earlier_rules, algorithm.uses
         )
         run.reporter.say(str(summary))
-        recipe.check(data)
-        recipe.check_memory(data, name)
-        _note_unused(name, recipe, summary, holdout)
+        algorithm.check(data)
+        algorithm.check_memory(data, name)
+        _note_unused(name, algorithm, summary, holdout)
 
-        job: list[Any] = [fingerprint(data), name, with_file_dates(recipe.settings)]
+        job: list[Any] = [fingerprint(data), name, with_file_dates(algorithm.settings)]
         job += [sorted(settings), str(holdout), run.seed, run.device, budget is None, like is None]
         # Processes that kept checkpoints by their own clocks would resume at different epochs.
         keeping = Checkpoints.opened(job, checkpoints, checkpoint_every)
         with nullcontext(Checkpoints()) if distributed else keeping as kept:
             run = replace(run, checkpoints=kept)
             if earlier is None:
-                learned = recipe.learn(data, holdout, run)
+                learned = algorithm.tune_and_fit(data, holdout, run)
             else:
-                learned = recipe.relearn(data, earlier.combiner, run)
+                learned = algorithm.refit(data, earlier.combiner, run)
                 learned = replace(learned, validation=earlier.card.validation)
     card = ModelCard(
         name=name,
@@ -122,14 +122,14 @@ def fit(
     return fitted if earlier is None else replace(fitted, retired=earlier.retired)
 
 
-def _note_unused(name: str, recipe: Recipe, summary: Summary, holdout: Holdout) -> None:
+def _note_unused(name: str, algorithm: Algorithm, summary: Summary, holdout: Holdout) -> None:
     if not holdout.repeats and summary.repeats > MANY_REPEATS * summary.events:
         note(
             f"{summary.repeats / summary.events:.0%} of events repeat an earlier one, yet lists "
             "will leave out what a user has seen. To include it, fit with --repeats."
         )
     for table in summary.tables:
-        if table.role not in recipe.uses and not table.from_events:
+        if table.role not in algorithm.uses and not table.from_events:
             note(
                 f"{name} cannot use {table.role} features, so those in {table.name} are not used. "
                 "The default model, auto, uses them."

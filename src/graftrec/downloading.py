@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graftrec.messages import GraftrecError, note
 from graftrec.options import lookup
-from graftrec.places import PathLike
+from graftrec.util.paths import PathLike
 
 PUBLISHER = "https://files.grouplens.org/datasets/movielens/"
 CHECKSUMS = {

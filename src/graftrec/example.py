@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from graftrec.api import fit
-from graftrec.files import replacing
 from graftrec.messages import GraftrecError
 from graftrec.model.recommender import Recommender
-from graftrec.places import PathLike
+from graftrec.util.files import replacing
+from graftrec.util.paths import PathLike
 
 MODEL_FILE = "bookshop.graft"
 

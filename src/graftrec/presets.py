@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from graftrec.blend.auto import Auto
+from graftrec.algorithm import Algorithm, Settings
+from graftrec.auto.algorithm import Auto
 from graftrec.classic import CLOSED_FORMS
 from graftrec.messages import GraftrecError, quote
-from graftrec.method import Recipe, Settings
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.temporal import TEMPORAL
 from graftrec.options import lookup, parse_settings
+from graftrec.training.backbone import BackboneAlgorithm
 from graftrec.training.graphtransfer import GraphTransfer
-from graftrec.training.timed import Timed
-from graftrec.training.trained import Trained
+from graftrec.training.temporal import TemporalAlgorithm
 
 
 @dataclass(frozen=True)
 class Preset:
-    build: Callable[[Settings], Recipe]
+    build: Callable[[Settings], Algorithm]
     described_by: type
     """The class whose docstring opens with a line about the model."""
 
@@ -30,8 +30,10 @@ def presets() -> dict[str, Preset]:
     return {
         "auto": Preset(Auto, Auto),
         "graphtransfer": Preset(GraphTransfer, GraphTransfer),
-        **{name: Preset(partial(Trained, name), each) for name, each in BACKBONES.items()},
-        **{name: Preset(partial(Timed, name), each) for name, each in TEMPORAL.items()},
+        **{
+            name: Preset(partial(BackboneAlgorithm, name), each) for name, each in BACKBONES.items()
+        },
+        **{name: Preset(partial(TemporalAlgorithm, name), each) for name, each in TEMPORAL.items()},
         **{name: Preset(each, each) for name, each in CLOSED_FORMS.items()},
     }
 
@@ -46,7 +48,7 @@ def parse_model(text: str) -> tuple[str, dict[str, str]]:
     return name.strip().lower(), parse_settings(inline.split(",") if inline else [])
 
 
-def build(name: str, settings: Settings) -> Recipe:
+def build(name: str, settings: Settings) -> Algorithm:
     method = preset(name).build(settings)
     valid = method.settings
     if unknown := [key for key in settings if key not in valid]:

@@ -4,15 +4,15 @@ import scipy.sparse as sp
 from planted import dataset, events_of, small_matrix
 
 import graftrec
+from graftrec.algorithm import FitContext
 from graftrec.classic import ease
-from graftrec.method import Run
 from graftrec.presets import build
 from graftrec.scoring import Query
 
 
 def item_weights(name, matrix, **options):
     """Row j is the scores of a history that holds item j alone."""
-    scorer = build(name, options).fit(dataset(events_of(matrix)), Run())
+    scorer = build(name, options).fit(dataset(events_of(matrix)), FitContext())
     items = matrix.shape[1]
     return scorer.score(Query(np.full(items, -1), sp.eye_array(items, dtype="f", format="csr")))
 
@@ -87,4 +87,4 @@ def test_tuning_climbs_to_the_peak_and_leaves_the_users_options_alone(given, cho
     method = build("itemcf", given)
     monkeypatch.setattr(type(method), "fit", lambda self, data, run: self.config)
 
-    assert method.tune(Peaked(), Run()).settings == chosen
+    assert method.tune(Peaked(), FitContext()).settings == chosen

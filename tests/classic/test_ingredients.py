@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from planted import dataset, events_of, small_graph, small_matrix
 
+from graftrec.algorithm import FitContext
 from graftrec.classic import balanced_ease, spectral, walks
 from graftrec.classic.balanced_ease import BalancedEase
-from graftrec.method import Run
 from graftrec.scoring import Query, TrendScorer
 from graftrec.scoring.content import RICHNESS
 
@@ -28,7 +28,7 @@ def test_balanced_ease_is_ease_on_damped_likes(shape, whole, monkeypatch):
     monkeypatch.setattr(balanced_ease, "MAX_WHOLE", whole)
     matrix = small_matrix(*shape)
 
-    scorer = BalancedEase({"ease_l2": 2}).fit(dataset(events_of(matrix)), Run())
+    scorer = BalancedEase({"ease_l2": 2}).fit(dataset(events_of(matrix)), FitContext())
 
     users, items = matrix.sum(1), matrix.sum(0)
     by_user = users**-0.25 * np.sqrt(matrix.sum() / (users**0.5).sum())

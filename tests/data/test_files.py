@@ -14,7 +14,7 @@ from planted import dataset
 
 import graftrec
 from graftrec import GraftrecError
-from graftrec.data.sources import read_table
+from graftrec.io.sources import read_table
 
 
 def with_dates(values):

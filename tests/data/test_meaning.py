@@ -7,8 +7,8 @@ import pytest
 from planted import dataset
 
 from graftrec import GraftrecError
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
 
 
 def liked(ratings, **rules):
@@ -132,7 +132,7 @@ def test_a_total_row_is_no_item(write):
     items = write("items.csv", "item,price\nx,1.5\ny,2\nTotal,3.5\n")
 
     data, summary = read_dataset(
-        pd.DataFrame({"user": ["ann"], "item": ["x"]}), None, items, Rules()
+        pd.DataFrame({"user": ["ann"], "item": ["x"]}), None, items, Schema()
     )
 
     assert list(data.items.ids) == ["x", "y"]
@@ -156,7 +156,7 @@ def test_the_summary_says_what_was_understood(write):
     events = "userId,sku,stars,note\na,x,5,\nb,x,4,\nb,x,4,\nb,y,1,\n,y,5,\nc,,5,\n"
     items = "sku,name,colour\nx,Mug,red\nz,Hat,red\n"
 
-    _, summary = read_dataset(write("e.csv", events), None, write("i.csv", items), Rules())
+    _, summary = read_dataset(write("e.csv", events), None, write("i.csv", items), Schema())
 
     assert str(summary).splitlines() == [
         "e.csv: 4 events, 2 users, 2 items",

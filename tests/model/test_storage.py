@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 import graftrec
 from graftrec import GraftrecError
-from graftrec.model import archive, storage
+from graftrec.model.file import format as storage
+from graftrec.model.file import safetensors as archive
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

@@ -134,6 +134,6 @@ def test_an_encoder_that_is_not_there_gets_a_message(encoder, clubs, tmp_path):
 
 
 def test_a_missing_extra_names_its_install_command(clubs, monkeypatch):
-    monkeypatch.setattr("graftrec.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("graftrec.util.extras.find_spec", lambda name: None)
     with pytest.raises(GraftrecError, match=r'pip install "graftrec\[text\]"'):
         fused(clubs.reviewed, side="reviews", encoder=ENCODER)

@@ -3,7 +3,7 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graftrec.scoring import Eligible, topk
+from graftrec.scoring import ItemFilter, topk
 from graftrec.scoring.topk import NO_ITEM, rank
 
 
@@ -18,7 +18,7 @@ def test_lists_equal_a_stable_full_sort_of_the_eligible(rows, columns, k, levels
     rng = np.random.default_rng(rows + columns)
     scores = rng.integers(-levels, 0, size=(rows, columns)).astype(np.float32)
     barred = rng.random((rows, columns)) < barred_share
-    eligible = Eligible(sp.csr_array(barred))
+    eligible = ItemFilter(sp.csr_array(barred))
 
     picks = rank(lambda block: eligible[block].strike(scores[block].copy()), scores.shape, k, 1)
 

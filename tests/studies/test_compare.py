@@ -11,7 +11,7 @@ from planted import Clubs
 import graftrec
 from graftrec import GraftrecError
 from graftrec.nn.backbones import BACKBONES
-from graftrec.training.network_method import NetworkMethod
+from graftrec.training.algorithms import NetworkAlgorithm
 
 compare = partial(graftrec.compare, seeds=2, trials=2, quiet=True)
 QUICK = {"epochs": 4, "dim": 8}
@@ -28,7 +28,7 @@ def trainings(monkeypatch):
     class Log(list):
         stop_at = None
 
-    log, train = Log(), NetworkMethod._train
+    log, train = Log(), NetworkAlgorithm._train
 
     def spy(self, data, run, validation):
         if len(log) == log.stop_at:
@@ -36,19 +36,19 @@ def trainings(monkeypatch):
         log.append((self.name, data, validation is not None))
         return train(self, data, run, validation)
 
-    monkeypatch.setattr(NetworkMethod, "_train", spy)
+    monkeypatch.setattr(NetworkAlgorithm, "_train", spy)
     return log
 
 
 def test_the_figures_are_those_of_fit_and_evaluate_on_the_same_rows(clubs):
     report = compare(clubs.events, models=["ease:l2=20", "popular"], k=5)
-    arena, [ease, popular] = report.comparisons[0].arena, report.as_dict()["models"]
+    held_out, [ease, popular] = report.comparisons[0].held_out, report.as_dict()["models"]
 
     def rows(data):
         return pd.DataFrame({"user": data.events.user, "item": data.events.item})
 
-    model = graftrec.fit(rows(arena.learned), model="ease:l2=20", validate="none", quiet=True)
-    expected = graftrec.evaluate(model, rows(arena.test), k=5)
+    model = graftrec.fit(rows(held_out.learned), model="ease:l2=20", validate="none", quiet=True)
+    expected = graftrec.evaluate(model, rows(held_out.test), k=5)
     assert {key: ease[key] for key in expected} == pytest.approx(expected)
     assert popular["gap"] == pytest.approx(popular["ndcg@5"] - ease["ndcg@5"])
     assert popular["p"] < 0.01
@@ -60,7 +60,7 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
 
     report = compare(clubs.events, models=models, options=QUICK, trials=3)
 
-    arena = report.comparisons[0].arena
+    held_out = report.comparisons[0].held_out
     for name in ("mf", "lightgcn"):
         assert [tuned for x, _, tuned in trainings if x == name] == [True] * 3 + [
             False,
@@ -68,8 +68,8 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
             False,
         ]
     for _, data, tuned in trainings:
-        assert (data.seen * arena.test.seen).nnz == 0
-        assert (data.seen.nnz < arena.learned.seen.nnz) == tuned
+        assert (data.seen * held_out.test.seen).nnz == 0
+        assert (data.seen.nnz < held_out.learned.seen.nnz) == tuned
     assert "temperature" not in report.table()["chosen"][0]
 
 
@@ -156,9 +156,9 @@ def test_a_failed_model_is_shown_as_failed_and_the_others_are_kept(clubs, monkey
 
 
 def test_one_failed_seed_leaves_the_other_seeds(clubs, monkeypatch):
-    fit = NetworkMethod.fit
+    fit = NetworkAlgorithm.fit
     monkeypatch.setattr(
-        NetworkMethod, "fit", lambda x, data, run: fit(x, data, run) if run.seed else 1 / 0
+        NetworkAlgorithm, "fit", lambda x, data, run: fit(x, data, run) if run.seed else 1 / 0
     )
 
     report = compare(clubs.events, models="mf", options=QUICK, seeds=3)

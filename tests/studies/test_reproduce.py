@@ -6,8 +6,8 @@ from planted import Clubs
 
 import graftrec
 from graftrec import GraftrecError
-from graftrec.studies.entrant import entrants
-from graftrec.studies.folders import find_tables
+from graftrec.studies.entries import entries
+from graftrec.studies.papers.folders import find_tables
 from graftrec.studies.reproducing import STUDIES
 
 QUICK = {"epochs": 1}
@@ -27,7 +27,7 @@ def test_every_study_runs_on_ones_own_data_and_shows_all_that_it_declares(
     name, folder, tmp_path, monkeypatch
 ):
     study = STUDIES[name]
-    has_towers = any("side_epochs" in x.recipe().settings for x in entrants(study.models, {}))
+    has_towers = any("side_epochs" in x.algorithm().settings for x in entries(study.models, {}))
     # The pretrained encoder has tests of its own.
     models = {label: model.partition(",encoder=")[0] for label, model in study.models.items()}
     monkeypatch.setitem(STUDIES, name, replace(study, models=models))
@@ -40,7 +40,7 @@ def test_every_study_runs_on_ones_own_data_and_shows_all_that_it_declares(
     assert set(report.table()["status"]) == {"ok"}
     assert all(view(report.comparisons) for view in study.views)
     assert not any("failed" in x.table.to_numpy() for x in report.sections if x.table is not None)
-    assert report.comparisons[0].arena.learned.disliked.nnz == 0
+    assert report.comparisons[0].held_out.learned.disliked.nnz == 0
     assert (tmp_path / "r.html").read_text().count("<img") == sum(
         bool(x.draw) for x in report.sections
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from graftrec.studies.statistics import estimate, holm
+from graftrec.evaluation.statistics import estimate, holm
 from graftrec.studies.views.calibration import divergence
 from graftrec.studies.views.smoothing import separation, spread
 

@@ -6,10 +6,10 @@ import pytest
 from planted import Clubs
 
 import graftrec
+from graftrec.cache.checkpoints import Checkpoints
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.temporal import TEMPORAL
-from graftrec.resuming.checkpoints import Checkpoints
-from graftrec.training.loop import Trainer
+from graftrec.training.trainer import Trainer
 
 CLUBS = Clubs.plant()
 NETWORKS = [*BACKBONES, *TEMPORAL, "jodie:fusion=cross", "lightgcn:dropout=1"]

@@ -7,11 +7,11 @@ from planted import dataset
 
 from graftrec.evaluation.holdout import Holdout
 from graftrec.evaluation.validation import Validation
-from graftrec.nn.columns import Columns
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.network import Vectors
 from graftrec.scoring.topk import top_k
-from graftrec.training.handover import hand_over
-from graftrec.training.judging import Judge, best_columns
+from graftrec.training.to_scorer import to_scorer
+from graftrec.training.validator import Validator, best_columns
 
 
 @given(st.integers(1, 900), st.integers(1, 12), st.floats(0, 1))
@@ -31,6 +31,6 @@ def test_vectors_are_judged_as_their_scorer_is(clubs, has_head):
     users, items, *head = (rng.normal(size=each).astype(np.float32) for each in shapes)
     vectors = Vectors(users, items, head if has_head else None)
 
-    score = Judge(validation, torch.device("cpu"), Columns())(vectors)
+    score = Validator(validation, torch.device("cpu"), ColumnShard())(vectors)
 
-    assert score == pytest.approx(validation.of_scorer(hand_over(train, vectors, frozenset())))
+    assert score == pytest.approx(validation.of_scorer(to_scorer(train, vectors, frozenset())))

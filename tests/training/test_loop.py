@@ -7,15 +7,15 @@ from planted import dataset, small_graph
 
 import graftrec
 from graftrec import GraftrecError
+from graftrec.algorithm import FitContext
 from graftrec.evaluation.holdout import Holdout
-from graftrec.method import Run
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fused import FusedNetwork
 from graftrec.nn.losses import Bpr
-from graftrec.nn.network import Stage, Vectors
+from graftrec.nn.network import TrainSpec, Vectors
 from graftrec.nn.sides import SIDES, Side
-from graftrec.training.loop import Trainer
 from graftrec.training.sampling import Sampler
+from graftrec.training.trainer import Trainer
 
 
 def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
@@ -27,11 +27,11 @@ def test_training_stops_after_its_patience_and_keeps_the_best_epoch():
 
     graph, mf = small_graph(), BACKBONES["mf"]
     sampler = Sampler(graph.data.liked, None, np.random.default_rng(0), torch.device("cpu"))
-    trainer = Trainer(sampler, Run(), validation=object(), patience=4)
-    trainer.judge = peaks_at_three
+    trainer = Trainer(sampler, FitContext(), validation=object(), patience=4)
+    trainer.validator = peaks_at_three
     network = FusedNetwork(graph, mf(mf.Config(), graph, 4), None, Bpr(), l2=0, dropout=0)
 
-    best = trainer.train(network, Stage("mf", lr=0.1, epochs=100))
+    best = trainer.train(network, TrainSpec("mf", lr=0.1, epochs=100))
 
     assert trainer.chosen == {"epochs": 3}
     assert len(judged) == 3 + 4
@@ -50,11 +50,11 @@ def test_a_long_stall_tries_other_item_lengths_before_training_stops():
 
     graph, mf = small_graph(), BACKBONES["mf"]
     sampler = Sampler(graph.data.liked, None, np.random.default_rng(0), torch.device("cpu"))
-    trainer = Trainer(sampler, Run(), validation=object(), patience=5)
-    trainer.judge = GainsOnlyByCosine()
+    trainer = Trainer(sampler, FitContext(), validation=object(), patience=5)
+    trainer.validator = GainsOnlyByCosine()
     network = FusedNetwork(graph, mf(mf.Config(), graph, 4), None, Bpr(), l2=0, dropout=0)
 
-    trainer.train(network, Stage("mf", lr=0.1, epochs=12, item_lengths=(0.5, 0.0)))
+    trainer.train(network, TrainSpec("mf", lr=0.1, epochs=12, item_lengths=(0.5, 0.0)))
 
     assert trainer.chosen == {"epochs": 12}
 

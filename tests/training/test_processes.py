@@ -20,7 +20,7 @@ MODELS = [
 ]
 PROCESS = """
 import json, sys, torch, graftrec
-from graftrec.training.loop import Trainer
+from graftrec.training.trainer import Trainer
 
 rank, widths, epoch = int(sys.argv[1]), set(), Trainer.epoch
 torch.distributed.init_process_group("gloo", sys.argv[2], rank=rank, world_size=2)

@@ -7,14 +7,14 @@ import numpy as np
 import scipy.sparse as sp
 from pydantic import Field, PositiveInt
 
+from graftrec.algorithm import FitContext
 from graftrec.classic.closed_form import ClosedForm
 from graftrec.classic.ease import through_items, through_users
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import inverse, scaled
-from graftrec.method import Run
 from graftrec.options import Options
 from graftrec.scoring import LinearScorer
 from graftrec.scoring.topk import blocks, top_k
+from graftrec.util.sparse import inverse, scaled
 
 MAX_WHOLE = 6_000
 """The longest side of a dense matrix that is kept in the model: 144 MB."""
@@ -38,7 +38,7 @@ class BalancedEase(ClosedForm):
         users, items = len(data.active_users), min(len(data.active_items), self.config.ease_items)
         return min(users, items) if users <= MAX_WHOLE else items
 
-    def fit(self, data: Dataset, run: Run) -> LinearScorer:
+    def fit(self, data: Dataset, run: FitContext) -> LinearScorer:
         liked, side = data.liked[data.active_users], self.side(data)
         by_user, by_item = _damping(liked.sum(axis=1), 0.25), _damping(liked.sum(axis=0), 0.15)
         damped, prior = scaled(liked, by_user, by_item), np.zeros(len(data.items), np.float32)

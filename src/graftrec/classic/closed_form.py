@@ -8,14 +8,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from graftrec.algorithm import FitContext, Settings, SingleScorerAlgorithm, Trial
 from graftrec.data.dataset import Dataset
-from graftrec.evaluation.climbing import Axis, climb
+from graftrec.evaluation.search import ParamRange, coordinate_search
 from graftrec.evaluation.validation import Validation
-from graftrec.method import Method, Run, Settings, Trial
 from graftrec.options import Options
 
 
-class ClosedForm(Method):
+class ClosedForm(SingleScorerAlgorithm):
     Config: ClassVar[type[Options]] = Options
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """Values to try for each option that the user leaves open."""
@@ -28,14 +28,14 @@ class ClosedForm(Method):
         return [self.config]
 
     @property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[ParamRange]:
         free = (key for key in self.grid if key not in self.config.model_fields_set)
-        return [Axis.around(key, self.settings[key], self.grid[key]) for key in free]
+        return [ParamRange.around(key, self.settings[key], self.grid[key]) for key in free]
 
     def with_settings(self, settings: Settings) -> Self:
         return type(self)({**self.settings, **settings})
 
-    def tune(self, validation: Validation, run: Run) -> Trial:
+    def tune(self, validation: Validation, run: FitContext) -> Trial:
         each_takes = 0.0
         with run.reporter.bar("trying options", total=None) as advance:
 
@@ -53,7 +53,7 @@ class ClosedForm(Method):
                 each_takes = before - run.seconds_left if math.isfinite(before) else 0
                 return Trial(settings, score, fit)
 
-            return climb(self.axes, attempt, lambda: run.seconds_left >= each_takes)[1]
+            return coordinate_search(self.axes, attempt, lambda: run.seconds_left >= each_takes)[1]
 
 
 def tie_breaker(data: Dataset) -> np.ndarray:

@@ -8,14 +8,14 @@ import scipy.sparse as sp
 from pydantic import Field, PositiveInt
 from scipy.linalg import lapack
 
+from graftrec.algorithm import FitContext
 from graftrec.classic.closed_form import ClosedForm, tie_breaker
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import scaled
 from graftrec.messages import GraftrecError, note
-from graftrec.method import Run
 from graftrec.options import Options
 from graftrec.scoring import LinearScorer
 from graftrec.scoring.linear import Matrix
+from graftrec.util.sparse import scaled
 
 _BLOCK = 512
 
@@ -46,7 +46,7 @@ class Ease(ClosedForm):
         side = min(len(data.active_users), len(data.active_items), self.config.max_dense)
         return super().memory(data) + 4 * side**2
 
-    def fit(self, data: Dataset, run: Run) -> LinearScorer:
+    def fit(self, data: Dataset, run: FitContext) -> LinearScorer:
         liked = data.liked[data.active_users]
         items, limit = data.active_items, self.config.max_dense
         if liked.shape[0] <= limit and liked.shape[0] < len(items):

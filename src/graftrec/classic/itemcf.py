@@ -5,10 +5,10 @@ from typing import ClassVar
 
 from pydantic import NonNegativeFloat, PositiveInt
 
+from graftrec.algorithm import FitContext
 from graftrec.classic.closed_form import ClosedForm, tie_breaker
 from graftrec.classic.similarity import nearest_rows
 from graftrec.data.dataset import Dataset
-from graftrec.method import Run
 from graftrec.options import Options
 from graftrec.scoring import LinearScorer
 
@@ -27,7 +27,7 @@ class ItemCF(ClosedForm):
         "shrink": (0, 10, 30, 100),
     }
 
-    def fit(self, data: Dataset, run: Run) -> LinearScorer:
+    def fit(self, data: Dataset, run: FitContext) -> LinearScorer:
         fans = data.liked.T.tocsr()
         nearest = nearest_rows(fans, self.config.neighbours, shrink=self.config.shrink)
         return LinearScorer([nearest.T.tocsr()], tie_breaker(data))

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.scoring.topk import BLOCK_CELLS, BYTES_A_CELL, NO_ITEM, top_k
-from graftrec.threads import in_threads
+from graftrec.util.threads import in_threads
 
 Rescore = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """New values from the values, rows and columns of some entries."""

@@ -51,7 +51,7 @@ def feature_map(features: Features | None, rows: np.ndarray, vectors: np.ndarray
     return np.vstack([weights, mean - inputs.mean(axis=0) @ weights]).astype(np.float32)
 
 
-def placed(
+def embed_cold_items(
     features: Features | None, size: int, rows: np.ndarray, vectors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`size` vectors, of which `rows` are given and the rest follow from features; and the map."""

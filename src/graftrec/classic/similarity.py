@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.classic.pruning import strongest_products
-from graftrec.data.matrices import scaled
 from graftrec.scoring.topk import BLOCK_CELLS
+from graftrec.util.sparse import scaled
 
 Measure = Literal["cosine", "jaccard"]
 

@@ -5,10 +5,10 @@ import scipy.sparse as sp
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.extmath import randomized_svd
 
-from graftrec.classic.ridge import placed
+from graftrec.classic.ridge import embed_cold_items
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import normalised
 from graftrec.scoring import AppealScorer, AttributeScorer, ContentScorer, VectorScorer
+from graftrec.util.sparse import normalised
 
 MAX_CELLS = 12_000_000
 """Of a table of vectors that is kept; a longer one is made narrower. One that is only worked
@@ -25,7 +25,9 @@ def spectral(data: Dataset, rng: np.random.Generator) -> VectorScorer:
     graph = normalised(data.liked[data.active_users][:, items])
     _, basis = _directions(graph, min(256, min(graph.shape) // 4), rng, passes=3)
     root = np.sqrt(data.liked.sum(axis=0))[items, None]
-    vectors, from_features = placed(data.item_features, len(data.items), items, basis * root)
+    vectors, from_features = embed_cold_items(
+        data.item_features, len(data.items), items, basis * root
+    )
     from_history = np.zeros_like(vectors)
     from_history[items] = basis / root
     return VectorScorer(vectors, from_features, from_history, vectors[:0], None)
@@ -48,7 +50,7 @@ def content(data: Dataset, rng: np.random.Generator) -> ContentScorer:
 
 def appeal(data: Dataset, rng: np.random.Generator) -> AppealScorer:
     items, fans = data.active_items, np.log1p(data.liked.sum(axis=0))[:, None]
-    _, from_features = placed(data.item_features, len(data.items), items, fans[items])
+    _, from_features = embed_cold_items(data.item_features, len(data.items), items, fans[items])
     assert data.item_features is not None
     # Also for items whose fans are known, so that the scale is that of a prediction.
     blank = AppealScorer(fans[:0], from_features)
@@ -70,7 +72,7 @@ def attributes(data: Dataset, rng: np.random.Generator) -> AttributeScorer:
     ridge.fit(features[:, common].toarray().astype(np.float64), tastes - tastes.mean(axis=0))
     from_users = np.zeros((features.shape[1] + 1, basis.shape[1]), np.float32)
     from_users[common], from_users[-1] = np.atleast_2d(ridge.coef_).T, ridge.intercept_
-    vectors, from_items = placed(data.item_features, len(data.items), items, basis)
+    vectors, from_items = embed_cold_items(data.item_features, len(data.items), items, basis)
     return AttributeScorer(vectors, from_items, from_users, data.popularity)
 
 

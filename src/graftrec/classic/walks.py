@@ -5,8 +5,8 @@ import scipy.sparse as sp
 
 from graftrec.classic.pruning import strongest_products
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import entry_rows, inverse, normalised, only_entries, scaled
 from graftrec.scoring import LinearScorer
+from graftrec.util.sparse import entry_rows, inverse, normalised, only_entries, scaled
 
 NEIGHBOURS = 200
 MAX_PATHS = 1000

@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from graftrec.cli import fitting, lists, looking, serving, studying
+from graftrec.cli import compare, fit, inspect, recommend, serve
 from graftrec.messages import without_passwords
 
 
@@ -28,16 +28,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-app.command()(looking.demo)
-app.command()(fitting.fit)
-app.command()(lists.recommend)
-app.command()(lists.similar)
-app.command()(lists.evaluate)
-app.command()(studying.compare)
-app.command()(looking.inspect)
-app.command()(fitting.update)
-app.command()(serving.serve)
-app.command()(serving.export)
-app.command()(looking.models)
-app.command()(studying.download)
-app.command()(studying.reproduce)
+app.command()(inspect.demo)
+app.command()(fit.fit)
+app.command()(recommend.recommend)
+app.command()(recommend.similar)
+app.command()(recommend.evaluate)
+app.command()(compare.compare)
+app.command()(inspect.inspect)
+app.command()(fit.update)
+app.command()(serve.serve)
+app.command()(serve.export)
+app.command()(inspect.models)
+app.command()(compare.download)
+app.command()(compare.reproduce)

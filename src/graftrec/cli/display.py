@@ -25,7 +25,7 @@ MAX_TERMINAL_ROWS = 1000
 
 def picks(frame: pd.DataFrame, model: Recommender, output: Path | None) -> None:
     """A file if one is named; else a table for a person, and CSV for a pipe."""
-    from graftrec.data.writing import write_table, write_text
+    from graftrec.io.write import write_table, write_text
 
     if output is not None:
         write_table(frame, output)

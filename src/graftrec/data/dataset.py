@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graftrec.data import guests
+from graftrec.data import anonymous
 from graftrec.data.events import Events, Likes
 from graftrec.data.features import Features
-from graftrec.data.ids import Vocabulary
-from graftrec.data.rules import Rules
+from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
+from graftrec.data.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Dataset:
     users: Vocabulary
     items: Vocabulary
     events: Events
-    rules: Rules
+    rules: Schema
     user_features: Features | None = None
     item_features: Features | None = None
     titles: pd.Index | None = None
@@ -59,9 +59,9 @@ class Dataset:
         return (fans / max(1, len(self.active_users))).astype(np.float32)
 
     @cached_property
-    def guest_likes(self) -> Likes:
+    def anonymous_likes(self) -> Likes:
         """A row for each visit."""
-        visits = guests.as_visits(self.guests)
+        visits = anonymous.as_visits(self.guests)
         return visits.likes((visits.user.max(initial=-1) + 1, len(self.items)), self.rules)
 
     @cached_property
@@ -69,7 +69,7 @@ class Dataset:
         """As `popularity`, with each guest's visit counted like a user."""
         if not len(self.guests):
             return self.popularity
-        strength = self.guest_likes.strength
+        strength = self.anonymous_likes.strength
         items = np.concatenate([self.liked.indices, strength.indices])
         people = len(self.active_users) + int(np.count_nonzero(np.diff(strength.indptr)))
         return (np.bincount(items, minlength=len(self.items)) / max(1, people)).astype(np.float32)
@@ -87,14 +87,14 @@ class Dataset:
     def with_events(self, events: Events) -> "Dataset":
         """With only these of its events, and nothing that would give the others away."""
         texts = self.texts.within(self.events, events)
-        others = guests.within(self.guests, self.events, events)
+        others = anonymous.within(self.guests, self.events, events)
         return replace(self, events=events, texts=texts, guests=others)
 
-    def with_visits(self) -> "Dataset":
+    def with_sessions_as_users(self) -> "Dataset":
         """To learn from: a guest's session of several items becomes a user, after the real ones."""
-        if not (in_baskets := guests.in_baskets(self.guests)).any():
+        if not (in_baskets := anonymous.in_baskets(self.guests)).any():
             return self
-        baskets = guests.as_visits(self.guests[in_baskets])
+        baskets = anonymous.as_visits(self.guests[in_baskets])
         visits = int(baskets.user[-1]) + 1
         # No real id starts with a space.
         users = self.users.extended(" " + pd.Series(np.arange(visits)).astype("str"))

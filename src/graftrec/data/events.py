@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graftrec.data.rules import Rules
+from graftrec.data.schema import Schema
 
 
 class Likes(NamedTuple):
@@ -107,7 +107,7 @@ class Events:
         firsts = np.flatnonzero(self.starts_pair())
         return self._matrix(firsts, np.ones(len(firsts), np.float32), shape)
 
-    def likes(self, shape: tuple[int, int], rules: Rules) -> Likes:
+    def likes(self, shape: tuple[int, int], rules: Schema) -> Likes:
         """The pairs that were not last rated low, returned in full, or of no weight."""
         starts = self.starts_pair()
         firsts, pairs = np.flatnonzero(starts), np.cumsum(starts) - 1

@@ -7,11 +7,9 @@ import pandas as pd
 import scipy.sparse as sp
 from pydantic import BaseModel
 
-from graftrec.data.kinds import LIST_PADDING, LIST_SEPARATORS, list_separator
-from graftrec.data.matrices import scaled, unit_rows
-from graftrec.data.rules import FeatureKind
-from graftrec.data.tables import Column
-from graftrec.data.values import (
+from graftrec.data.schema import FeatureKind
+from graftrec.io.infer_types import LIST_PADDING, LIST_SEPARATORS, list_separator
+from graftrec.io.parse import (
     DateOrder,
     as_day,
     date_order,
@@ -19,7 +17,9 @@ from graftrec.data.values import (
     parse_times,
     says_nothing,
 )
+from graftrec.io.table import Column
 from graftrec.messages import quote
+from graftrec.util.sparse import scaled, unit_rows
 
 BLANK = ""
 BINS = 10

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.values import EARLIEST_EPOCH_SECONDS
 from graftrec.evaluation.splits import Split, horizon_split, latest_split, random_split, time_split
+from graftrec.io.parse import EARLIEST_EPOCH_SECONDS
 from graftrec.messages import GraftrecError, count, note, quote
 
 SHARE = 0.1

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from graftrec.data.event_log import read_later_events
-from graftrec.data.ids import Vocabulary
-from graftrec.data.item_lists import ItemSource
-from graftrec.data.tables import Source
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.evaluation.metrics import measure
+from graftrec.io.events import read_later_events
+from graftrec.io.item_lists import ItemSource
+from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, note
 from graftrec.model.recommender import Recommender
 from graftrec.model.request import Request

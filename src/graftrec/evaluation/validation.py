@@ -7,7 +7,8 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.metrics import hits, per_user
 from graftrec.evaluation.splits import Split
-from graftrec.scoring import Eligible, Query, Scorer, Sum
+from graftrec.ranking.combiner import Sum
+from graftrec.scoring import ItemFilter, Query, Scorer
 
 K = 10
 MAX_USERS = 5_000
@@ -17,7 +18,7 @@ class Validation:
     """Judges models that were trained on `train` by NDCG@10 on the held-out rows."""
 
     def __init__(self, split: Split, rng: np.random.Generator, max_users: int = MAX_USERS) -> None:
-        self.train = train = split.train.with_visits()
+        self.train = train = split.train.with_sessions_as_users()
         self.split = split
         self.users = users = np.sort(rng.permutation(split.users)[:max_users])
         self._query = Query.of(train, users)
@@ -31,7 +32,9 @@ class Validation:
         return other
 
     def of_scorer(self, scorer: Scorer) -> float:
-        picks = Sum([scorer], [1.0], self.train.demand).rank(self._query, Eligible(self.barred), K)
+        picks = Sum([scorer], [1.0], self.train.demand).rank(
+            self._query, ItemFilter(self.barred), K
+        )
         return float(self.of_picks(picks.items).mean())
 
     def of_picks(self, items: np.ndarray, users: slice = slice(None)) -> np.ndarray:

@@ -7,20 +7,20 @@ from operator import methodcaller
 import numpy as np
 import pandas as pd
 
-from graftrec.cluster import Cluster
-from graftrec.data.event_log import read_later_events
-from graftrec.data.feature_table import stacked
-from graftrec.data.item_lists import ItemSource
-from graftrec.data.tables import Source
-from graftrec.memory import need_memory
+from graftrec.io.events import read_later_events
+from graftrec.io.features import stacked
+from graftrec.io.item_lists import ItemSource
+from graftrec.io.table import Source
 from graftrec.model import updating
-from graftrec.model.diversity import Diversifier
-from graftrec.model.listing import Lister, Lists, pick_table
-from graftrec.model.reasons import Explainer
+from graftrec.model.file.format import Contents
+from graftrec.model.pipeline import Pipeline, Recommendations, pick_table
 from graftrec.model.request import Request, listed_ids, requested_ids
-from graftrec.model.storage import Contents
 from graftrec.options import at_least_one
+from graftrec.ranking.diversity import Diversifier
+from graftrec.ranking.explain import Explainer
 from graftrec.scoring.topk import NO_ITEM, blocks
+from graftrec.util.cluster import Cluster
+from graftrec.util.memory import need_memory
 
 Ids = Iterable[str | int] | str | int
 
@@ -30,7 +30,7 @@ _BYTES_A_PICK = 80
 
 
 @dataclass(frozen=True)
-class Ask:
+class RecommendOptions:
     """`Recommender.recommend` explains the fields."""
 
     ids: Ids | None = None
@@ -48,23 +48,23 @@ class Ask:
     cluster: str | None = None
 
     def table(self, model: Contents) -> pd.DataFrame:
-        model, lister, request = self._prepared(model)
-        rows = len(request.users) * min(lister.k, len(model.data.items))
+        model, pipeline, request = self._prepared(model)
+        rows = len(request.users) * min(pipeline.k, len(model.data.items))
         way_out = "Ask for a smaller -k, or write a folder of parts with -o DIR/."
         need_memory(rows * _BYTES_A_PICK, f"a table of {rows:,} picks", way_out)
         if self.cluster is None or not len(request.users):
-            lists = lister.lists(request.query, request.eligible)
+            lists = pipeline.lists(request.query, request.eligible)
         else:
-            lists = Lists.joined([each for _, each in self._in_parts(lister, request)])
+            lists = Recommendations.joined([each for _, each in self._in_parts(pipeline, request)])
         return _described(pick_table("user", request.users, model.data.items, lists.picks), lists)
 
     def parts(self, model: Contents) -> Iterator[pd.DataFrame]:
-        model, lister, request = self._prepared(model)
+        model, pipeline, request = self._prepared(model)
         users, items = request.users.of_one_type(), model.data.items.of_one_type()
-        for rows, lists in self._in_parts(lister, request):
+        for rows, lists in self._in_parts(pipeline, request):
             yield _described(pick_table("user", users.subset(rows), items, lists.picks), lists)
 
-    def _prepared(self, model: Contents) -> tuple[Contents, Lister, Request]:
+    def _prepared(self, model: Contents) -> tuple[Contents, Pipeline, Request]:
         if self.items is not None:
             model = updating.with_items(model, self.items, new_only=True)
         k, request, data = at_least_one("k", self.k), self._request(model), model.data
@@ -75,7 +75,7 @@ class Ask:
         explainer = Explainer(replace(data) if self.cluster else data, model.combiner)
         return (
             model,
-            Lister(model.combiner, k, diversifier, explainer if self.why else None),
+            Pipeline(model.combiner, k, diversifier, explainer if self.why else None),
             request,
         )
 
@@ -94,19 +94,21 @@ class Ask:
         request = Request.build(data, pd.concat(asked), log, table, repeats)
         return request.limited(data, model.retired, self.only, self.exclude)
 
-    def _in_parts(self, lister: Lister, request: Request) -> Iterator[tuple[slice, Lists]]:
+    def _in_parts(
+        self, pipeline: Pipeline, request: Request
+    ) -> Iterator[tuple[slice, Recommendations]]:
         query, eligible = request.query, request.eligible
         users, items = query.history.shape
-        parts = list(blocks(users, items, lister.combiner.block_cells, BLOCKS_A_PART))
+        parts = list(blocks(users, items, pipeline.combiner.block_cells, BLOCKS_A_PART))
         jobs = (methodcaller("lists", query[rows], eligible[rows]) for rows in parts)
         if self.cluster is None:
-            yield from zip(parts, (job(lister) for job in jobs), strict=True)
+            yield from zip(parts, (job(pipeline) for job in jobs), strict=True)
             return
-        with Cluster.opened(self.cluster, lister) as cluster:
+        with Cluster.opened(self.cluster, pipeline) as cluster:
             yield from zip(parts, cluster.map(jobs), strict=True)
 
 
-def _described(frame: pd.DataFrame, lists: Lists) -> pd.DataFrame:
+def _described(frame: pd.DataFrame, lists: Recommendations) -> pd.DataFrame:
     filled = lists.picks.items != NO_ITEM
     frame["basis"] = pd.Index(lists.basis, dtype="str")[np.nonzero(filled)[0]]
     if lists.reasons is not None:

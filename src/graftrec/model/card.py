@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from graftrec.data.summary import Summary
+from graftrec.io.summary import Summary
 from graftrec.messages import count, printable
 
 

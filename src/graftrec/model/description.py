@@ -2,7 +2,7 @@
 
 from graftrec.messages import Readable, count, printable
 from graftrec.model.card import ModelCard
-from graftrec.model.storage import Contents
+from graftrec.model.file.format import Contents
 
 
 class Description(Readable, ModelCard, frozen=True):

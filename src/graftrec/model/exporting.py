@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from graftrec.data.ids import Vocabulary
-from graftrec.files import replacing
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.messages import GraftrecError, count
 from graftrec.model.recommender import Recommender, load
-from graftrec.places import PathLike
-from graftrec.scoring import Blend, Query, VectorScorer
-from graftrec.scoring.sheet import Signal
+from graftrec.ranking.blend import Blend
+from graftrec.ranking.features import Signal
+from graftrec.scoring import Query, VectorScorer
+from graftrec.util.files import replacing
+from graftrec.util.paths import PathLike
 
 _MARK = b"graftrec"
 

@@ -5,19 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from graftrec.data.columns import sole_role
-from graftrec.data.feature_table import FeatureTable
-from graftrec.data.ids import Vocabulary
-from graftrec.data.joining import join
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.data.sources import read_table
-from graftrec.data.summary import Summary, TableSummary
-from graftrec.data.tables import Source
+from graftrec.data.schema import Schema
+from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.columns import sole_role
+from graftrec.io.features import FeatureTable
+from graftrec.io.joins import join
+from graftrec.io.read import read_dataset
+from graftrec.io.sources import read_table
+from graftrec.io.summary import Summary, TableSummary
+from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, note
 from graftrec.model.description import Description
+from graftrec.model.file.format import looks_like_model
 from graftrec.model.recommender import Recommender, load
-from graftrec.model.storage import looks_like_model
 
 
 def inspect(
@@ -30,10 +30,10 @@ def inspect(
 
     A user or item table may be given alone. Print the result, or call its `model_dump()`.
     """
-    given, has_tables = Rules.given(rules), users is not None or items is not None
+    given, has_tables = Schema.given(rules), users is not None or items is not None
     is_path = isinstance(model, str | os.PathLike)
     if isinstance(model, Recommender) or (is_path and looks_like_model(model)):
-        if has_tables or given != Rules():
+        if has_tables or given != Schema():
             raise GraftrecError("a model is inspected as it is: tables and rules go with events.")
         return (model if isinstance(model, Recommender) else load(model)).description
     table = read_table(model, "events")

@@ -8,22 +8,23 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.ids import UNKNOWN, Vocabulary, ids_as_text
-from graftrec.data.item_lists import ItemSource
-from graftrec.data.tables import Source
-from graftrec.data.writing import write_parts
-from graftrec.files import check_parts_output
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text
+from graftrec.io.item_lists import ItemSource
+from graftrec.io.table import Source
+from graftrec.io.write import write_parts
 from graftrec.messages import GraftrecError, count, examples, note
-from graftrec.model import storage, updating
-from graftrec.model.asking import Ask, Ids
+from graftrec.model import updating
+from graftrec.model.asking import Ids, RecommendOptions
 from graftrec.model.card import ModelCard
 from graftrec.model.description import Description
-from graftrec.model.listing import nearest_items, pick_table
+from graftrec.model.file.format import Contents, read, write
+from graftrec.model.pipeline import nearest_items, pick_table
 from graftrec.model.request import some_ids
 from graftrec.options import at_least_one
-from graftrec.places import PathLike
-from graftrec.scoring import Combiner
+from graftrec.ranking.combiner import Combiner
 from graftrec.scoring.topk import NO_ITEM
+from graftrec.util.files import check_parts_output
+from graftrec.util.paths import PathLike
 
 
 @dataclass(repr=False, eq=False)
@@ -83,7 +84,9 @@ class Recommender:
             diversify_by: The item table's column of categories, where the guess is wrong.
             cluster: The address of a Dask scheduler, whose workers then make the lists.
         """
-        ask = Ask(ids, k, for_users, history, users, items, only, exclude, repeats, why)
+        ask = RecommendOptions(
+            ids, k, for_users, history, users, items, only, exclude, repeats, why
+        )
         ask = replace(ask, diversify=diversify, diversify_by=diversify_by, cluster=cluster)
         return ask.table(self._contents)
 
@@ -92,7 +95,7 @@ class Recommender:
     ) -> None:
         """As `recommend`, into a folder of Parquet parts. The lists are never all in memory."""
         check_parts_output(folder, *how.values())
-        write_parts(Ask(ids, k, **how).parts(self._contents), folder)
+        write_parts(RecommendOptions(ids, k, **how).parts(self._contents), folder)
 
     def similar(self, ids: Ids, k: int = 10) -> pd.DataFrame:
         """The `k` items most like each of these, as columns similar_to, item, rank and score."""
@@ -152,13 +155,13 @@ class Recommender:
 
     def save(self, path: PathLike) -> None:
         """Write one file. If that fails, whatever was at `path` is left as it was."""
-        storage.write(path, self._contents)
+        write(path, self._contents)
 
     @property
-    def _contents(self) -> storage.Contents:
-        return storage.Contents(self.card, self.data, self.combiner, self.retired)
+    def _contents(self) -> Contents:
+        return Contents(self.card, self.data, self.combiner, self.retired)
 
 
 def load(path: PathLike) -> Recommender:
     """Open a saved model. The file holds arrays and JSON only, so no code in it can run."""
-    return Recommender(*storage.read(path))
+    return Recommender(*read(path))

@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graftrec.data.columns import key_column
 from graftrec.data.dataset import Dataset
-from graftrec.data.event_log import EventLog
 from graftrec.data.events import Events
-from graftrec.data.feature_table import FeatureTable
-from graftrec.data.ids import UNKNOWN, Vocabulary, ids_as_text, note_unknown, read_ids
-from graftrec.data.item_lists import ItemList, ItemSource
-from graftrec.data.matrices import scaled, with_rows
-from graftrec.data.sources import read_table
-from graftrec.data.tables import Source
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text, note_unknown, read_ids
+from graftrec.io.columns import key_column
+from graftrec.io.events import EventLog
+from graftrec.io.features import FeatureTable
+from graftrec.io.item_lists import ItemList, ItemSource
+from graftrec.io.sources import read_table
+from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
-from graftrec.scoring import Eligible, Query
+from graftrec.scoring import ItemFilter, Query
+from graftrec.util.sparse import scaled, with_rows
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Request:
 
     users: Vocabulary
     query: Query
-    eligible: Eligible
+    eligible: ItemFilter
 
     @classmethod
     def build(
@@ -48,7 +48,7 @@ class Request:
             note_unknown(history.items.values, data.items, "item", history.name, fate)
             later = history.numbered(users, data.items)
             strangers &= ~users.ids.isin(history.users.values)
-        query, barred = situation(data, numbers, later, repeats)
+        query, barred = build_query(data, numbers, later, repeats)
         if table is not None and data.user_features is not None:
             assert query.attributes is not None
             given = np.flatnonzero(users.ids.isin(table.key.values))
@@ -59,7 +59,7 @@ class Request:
                 f"the model knows nothing of {count(len(unknown), 'user')} "
                 f"({examples(list(unknown[:4]))}), who will get the most popular items."
             )
-        return cls(users, query, Eligible(barred))
+        return cls(users, query, ItemFilter(barred))
 
     def limited(
         self, data: Dataset, retired: pd.Index, chosen: ItemSource | None, banned: ItemSource | None
@@ -89,14 +89,14 @@ class Request:
                     f"{only.name} allows no item for {count(len(left), 'user')} "
                     f"({examples(list(left[:4]))}), who will get no list."
                 )
-        return replace(self, eligible=Eligible(barred, listed & in_stock, granted))
+        return replace(self, eligible=ItemFilter(barred, listed & in_stock, granted))
 
     def _note_strangers(self, data: Dataset, listed: ItemList) -> None:
         others = listed.users[(listed.users != "") & ~listed.users.isin(self.users.ids)]
         note_unknown(others, data.users, "user", listed.name, "cannot be matched")
 
 
-def situation(
+def build_query(
     data: Dataset, users: np.ndarray, later: Events, repeats: bool
 ) -> tuple[Query, sp.csr_array]:
     """The query, and what each user is not to be given. `later` numbers users by their place."""

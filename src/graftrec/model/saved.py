@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from graftrec.files import check_output, lock
 from graftrec.messages import GraftrecError
 from graftrec.model.recommender import Recommender, load
-from graftrec.places import PathLike
+from graftrec.util.files import check_output, lock
+from graftrec.util.paths import PathLike
 
 
 def update(path: PathLike, output: PathLike | None = None, **changes: Any) -> Recommender:

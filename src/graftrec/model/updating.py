@@ -5,16 +5,16 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from graftrec.data import growth
 from graftrec.data.dataset import Dataset
-from graftrec.data.event_log import read_later_events
-from graftrec.data.feature_table import FeatureTable, stacked
-from graftrec.data.item_lists import ItemList, ItemSource
-from graftrec.data.tables import Source
+from graftrec.io import append
+from graftrec.io.events import read_later_events
+from graftrec.io.features import FeatureTable, stacked
+from graftrec.io.item_lists import ItemList, ItemSource
+from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
-from graftrec.model.storage import Contents
-from graftrec.places import Place
-from graftrec.scoring import Combiner
+from graftrec.model.file.format import Contents
+from graftrec.ranking.combiner import Combiner
+from graftrec.util.paths import InputPath
 
 
 def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
@@ -26,7 +26,7 @@ def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
 
 
 def _with_item_table(model: Contents, table: FeatureTable, new_only: bool) -> Contents:
-    data = growth.with_item_table(model.data, table, new_only=new_only)
+    data = append.with_item_table(model.data, table, new_only=new_only)
     combiner, known = _grown(model, data), len(model.data.items)
     if len(data.items) > known and not any(x.reads_item_features for x in combiner.scorers):
         note(
@@ -35,7 +35,7 @@ def _with_item_table(model: Contents, table: FeatureTable, new_only: bool) -> Co
         )
     if not new_only and data.item_features is not None:
         rows = data.items.find(table.key.values)
-        combiner = combiner.redescribed(rows, data.item_features.matrix[rows])
+        combiner = combiner.with_item_features(rows, data.item_features.matrix[rows])
     return model._replace(data=data, combiner=combiner)
 
 
@@ -49,20 +49,22 @@ def user_tables(model: Contents, users: Source) -> list[FeatureTable]:
 
 
 def _is_an_id(source: object) -> bool:
-    is_bare = isinstance(source, str) and not ({".", "/"} & set(source) or Place.of(source).files)
+    is_bare = isinstance(source, str) and not (
+        {".", "/"} & set(source) or InputPath.of(source).files
+    )
     return is_bare or isinstance(source, Integral)
 
 
 def with_users(model: Contents, users: Source) -> Contents:
     for table in user_tables(model, users):
-        model = model._replace(data=growth.with_user_table(model.data, table))
+        model = model._replace(data=append.with_user_table(model.data, table))
     return model
 
 
 def with_events(model: Contents, events: Source) -> Contents:
     before = model.data
     log = read_later_events(events, "events", before, with_guests=True)
-    data = growth.with_log(before, log)
+    data = append.with_log(before, log)
     added = len(data.events) + len(data.guests) - len(before.events) - len(before.guests)
     if known := len(log.table) - added:
         note(f"{log.name}: the model already had {count(known, 'event')}, not added again.")
@@ -71,7 +73,7 @@ def with_events(model: Contents, events: Source) -> Contents:
             f"{log.name}: added {count(len(new), 'item')} that the model did not know "
             f"({examples(list(new[:4]))})."
         )
-    return model._replace(data=data, combiner=_grown(model, data).refreshed(data))
+    return model._replace(data=data, combiner=_grown(model, data).with_events(data))
 
 
 def with_retired(model: Contents, retire: ItemSource) -> Contents:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnShard:
     """This process has every `processes`-th column, from `rank`. Alone, no method does anything.
 
     Every process computes the whole loss, and its backward pass reaches its own columns.

@@ -13,9 +13,9 @@ from torch.utils.checkpoint import checkpoint
 
 from graftrec.classic.pruning import strongest_products
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import mean_rows
 from graftrec.nn.layers import FeatureSum
 from graftrec.nn.sparse import SparseMatrix
+from graftrec.util.sparse import mean_rows
 
 Attending = Literal["none", "features", "interactions"]
 
@@ -25,7 +25,7 @@ MAX_HELD_USERS = 50_000
 """With more, slots are computed again in the backward pass rather than held, at 25 kB a user."""
 
 
-class Slots(nn.Module):
+class TopFeatures(nn.Module):
     """Each user's features, side by side: a token's vector times its weight for that user."""
 
     present: Tensor
@@ -94,7 +94,7 @@ class FeatureAttention(nn.Module):
         # Eq. 2, cut to each user's strongest features, since Eq. 3 costs their number squared.
         profiles = strongest_products(mean_rows(data.liked), features, max_features)
         starts = range(0, len(data.users), BLOCK_USERS)
-        self.blocks = nn.ModuleList(Slots(profiles[at : at + BLOCK_USERS]) for at in starts)
+        self.blocks = nn.ModuleList(TopFeatures(profiles[at : at + BLOCK_USERS]) for at in starts)
         self.interact = Interaction(dim, heads) if attending == "interactions" else None
         self.prefer = None if attending == "none" else Preference(dim, heads)
 
@@ -110,7 +110,7 @@ class FeatureAttention(nn.Module):
             users = users + self.of_users()
         return torch.cat([users, self.item_layer(self.of_items())]).relu()  # Eqs. 6 and 7
 
-    def _of_block(self, user_ids: Tensor, slots: Slots, *tables: Tensor) -> Tensor:
+    def _of_block(self, user_ids: Tensor, slots: TopFeatures, *tables: Tensor) -> Tensor:
         filled = [slots(table) for table in tables]
         features = filled[0] if self.interact is None else self.interact(*filled, slots.present)
         if self.prefer is None:

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from graftrec.nn.backbones import Backbone
 from graftrec.nn.batch import Batch
-from graftrec.nn.columns import Columns
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.fusions import Fusion
 from graftrec.nn.graph import Graph
 from graftrec.nn.losses import Loss, PairLoss
@@ -65,7 +65,7 @@ class FusedNetwork(Network):
             total = total + self.l2 / 2 * self.loss.columns.total(squares)
         return total if self.fusion is None else total + self.fusion.penalty(users, items, batch)
 
-    def keep_only(self, columns: Columns) -> None:
+    def keep_only(self, columns: ColumnShard) -> None:
         """Drop the columns that other processes train."""
         if columns.processes == 1:
             return

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import entry_rows, inverse, scaled, with_values
 from graftrec.nn.sparse import SparseMatrix
+from graftrec.util.sparse import entry_rows, inverse, scaled, with_values
 
 MAX_LEVELS = 5
 

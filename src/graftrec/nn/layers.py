@@ -4,9 +4,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from graftrec.data.matrices import unit_rows
 from graftrec.nn.graph import Graph
 from graftrec.nn.sparse import SparseMatrix
+from graftrec.util.sparse import unit_rows
 
 
 def graph_norm(width: int, scale: float = 1.0) -> nn.BatchNorm1d:

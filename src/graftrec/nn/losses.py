@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from graftrec.nn.batch import Batch
-from graftrec.nn.columns import Columns
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.head import Head
 from graftrec.nn.sparse import Pairs
 
@@ -20,7 +20,7 @@ class Loss(ABC):
     """How many negatives the users of a batch share; None gives each positive its own."""
     skew = 0.0
     """Shared negatives are drawn in proportion to this power of their popularity."""
-    columns = Columns()
+    columns = ColumnShard()
 
     def scored(self, vectors: Tensor) -> Tensor:
         """The form of a network's vectors whose dot products this loss is to be given."""

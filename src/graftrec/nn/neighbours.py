@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from graftrec.classic.pruning import strongest_products
-from graftrec.data.matrices import entry_rows, only_entries
 from graftrec.nn.batch import Batch
 from graftrec.nn.sparse import WeightedSum
 from graftrec.scoring.topk import blocks
+from graftrec.util.sparse import entry_rows, only_entries
 
 
 class Neighbours(nn.Module):

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor, nn
 
-from graftrec.data.matrices import inverse
 from graftrec.nn.batch import Batch
 from graftrec.nn.losses import Loss
+from graftrec.util.sparse import inverse
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Network(nn.Module, ABC):
 
 
 @dataclass(frozen=True)
-class Stage:
+class TrainSpec:
     """One run of the training loop."""
 
     label: str
@@ -65,5 +65,5 @@ class Stage:
     """What the names of this stage's options start with, as in `side_lr` and `side_epochs`."""
 
 
-Train = Callable[[Network, Stage], Vectors]
+Train = Callable[[Network, TrainSpec], Vectors]
 """The training loop, as it is lent to a part that has a network of its own."""

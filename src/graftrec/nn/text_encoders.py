@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from graftrec.data.texts import Texts
-from graftrec.extras import need_extra
 from graftrec.messages import GraftrecError, quote
+from graftrec.util.extras import need_extra
 
 WINDOW = 3
 MAX_WORDS = 200

@@ -1,9 +1,7 @@
 """Scorers over plain arrays, the ways to combine them, and the one blocked top-k."""
 
-from graftrec.scoring.blend import Blend
-from graftrec.scoring.combiner import Combiner, Sum
 from graftrec.scoring.content import ContentScorer
-from graftrec.scoring.eligibility import Eligible
+from graftrec.scoring.filters import ItemFilter
 from graftrec.scoring.head import HeadScorer
 from graftrec.scoring.linear import LinearScorer
 from graftrec.scoring.popularity import PopularityScorer, TrendScorer
@@ -27,16 +25,13 @@ __all__ = [
     "SCORERS",
     "AppealScorer",
     "AttributeScorer",
-    "Blend",
-    "Combiner",
     "ContentScorer",
-    "Eligible",
     "HeadScorer",
+    "ItemFilter",
     "LinearScorer",
     "PopularityScorer",
     "Query",
     "Scorer",
-    "Sum",
     "TrendScorer",
     "VectorScorer",
 ]

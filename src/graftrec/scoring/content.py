@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
-from graftrec.data.matrices import scaled, unit_rows, with_rows
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
+from graftrec.util.sparse import scaled, unit_rows, with_rows
 
 RICHNESS = 0.25
 """A row's length is its number of tokens to this power. Cosines would favour thin descriptions."""
@@ -43,6 +43,6 @@ class ContentScorer(Scorer):
         new = self.prepared(features, self.is_value)
         return replace(self, features=sp.vstack([self.features, new], format="csr"))
 
-    def redescribed(self, items: np.ndarray, features: sp.csr_array) -> Self:
+    def with_item_features(self, items: np.ndarray, features: sp.csr_array) -> Self:
         fresh = self.prepared(features, self.is_value)
         return replace(self, features=with_rows(self.features, items, fresh))

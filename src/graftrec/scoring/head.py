@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from graftrec.data.matrices import entry_rows
 from graftrec.scoring.query import Query
 from graftrec.scoring.vectors import VectorScorer
+from graftrec.util.sparse import entry_rows
 
 BLOCK_PAIRS = 8192
 

@@ -6,9 +6,9 @@ from typing import Self, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 
-from graftrec.data.matrices import entry_rows
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
+from graftrec.util.sparse import entry_rows
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 

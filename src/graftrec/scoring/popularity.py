@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.scoring.activity import Clock
+from graftrec.scoring.item_stats import TimeQuantiles
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
 
@@ -26,7 +26,7 @@ class PopularityScorer(Scorer):
     def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
         return replace(self, scores=np.pad(self.scores, (0, count)))
 
-    def refreshed(self, data: Dataset) -> Self:
+    def with_events(self, data: Dataset) -> Self:
         return replace(self, scores=data.demand)
 
 
@@ -39,12 +39,12 @@ class TrendScorer(PopularityScorer):
 
     @classmethod
     def of(cls, data: Dataset, half_life: float) -> Self:
-        clock, totals = Clock.of(data), np.zeros(len(data.items))
-        for strength, latest in data.likes, data.guest_likes:
+        clock, totals = TimeQuantiles.of(data), np.zeros(len(data.items))
+        for strength, latest in data.likes, data.anonymous_likes:
             fading = 0.5 ** (clock.behind(latest.data) / half_life)
             weights = np.where(np.isnan(latest.data), 0, strength.data * fading)
             totals += np.bincount(strength.indices, weights, len(data.items))
         return cls((totals / max(totals.sum(), 1e-30)).astype(np.float32), half_life)
 
-    def refreshed(self, data: Dataset) -> Self:
+    def with_events(self, data: Dataset) -> Self:
         return self.of(data, self.half_life)

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.ids import UNKNOWN
-from graftrec.data.matrices import entry_rows, with_values
+from graftrec.data.vocabulary import UNKNOWN
+from graftrec.util.sparse import entry_rows, with_values
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import entry_rows
 from graftrec.scoring.query import Query
 from graftrec.scoring.topk import blocks
+from graftrec.util.sparse import entry_rows
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Scorer(ABC):
     def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
         """A scorer for `count` more items, numbered after the others."""
 
-    def redescribed(self, items: np.ndarray, features: sp.csr_array) -> Self:
+    def with_item_features(self, items: np.ndarray, features: sp.csr_array) -> Self:
         """With other features for some of the items that it knows by their features alone."""
         return self
 
-    def refreshed(self, data: Dataset) -> Self:
+    def with_events(self, data: Dataset) -> Self:
         """With whatever needs no training brought up to date with `data`."""
         return self
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graftrec.threads import in_threads
+from graftrec.util.threads import in_threads
 
 NO_ITEM = -1
 BLOCK_CELLS = 1 << 21
@@ -15,7 +15,7 @@ BYTES_A_CELL = 100
 _MIN_BLOCK_ROWS = 16
 
 
-class Picks(NamedTuple):
+class TopK(NamedTuple):
     """(rows, k) arrays, best first. A row with fewer than k eligible items ends in NO_ITEM."""
 
     items: np.ndarray
@@ -29,10 +29,10 @@ def blocks(rows: int, columns: int, cells: int = BLOCK_CELLS, group: int = 1) ->
 
 def rank(
     score: Callable[[slice], np.ndarray], shape: tuple[int, int], k: int, cells: int = BLOCK_CELLS
-) -> Picks:
+) -> TopK:
     """The k best items of each row. `score` gives a block of rows, with -inf where not eligible."""
     rows, k = shape[0], min(k, shape[1])
-    picks = Picks(np.empty((rows, k), np.int32), np.empty((rows, k), np.float32))
+    picks = TopK(np.empty((rows, k), np.int32), np.empty((rows, k), np.float32))
 
     def fill(block: slice) -> None:
         picks.items[block], picks.scores[block] = top_k(score(block), k)
@@ -41,7 +41,7 @@ def rank(
     return picks
 
 
-def top_k(scores: np.ndarray, k: int) -> Picks:
+def top_k(scores: np.ndarray, k: int) -> TopK:
     """The k largest entries of each row, k at most its length. Minus infinity is never picked."""
     rows, columns = scores.shape
     # The k-th largest of some group maxima is a floor under the k-th largest score. Finding it
@@ -60,7 +60,7 @@ def top_k(scores: np.ndarray, k: int) -> Picks:
     order = np.lexsort((-value, row))
     place = place_in_run(row)
     best, kept = order[place < k], place < k
-    picks = Picks(np.full((rows, k), NO_ITEM, np.int32), np.full((rows, k), -np.inf, scores.dtype))
+    picks = TopK(np.full((rows, k), NO_ITEM, np.int32), np.full((rows, k), -np.inf, scores.dtype))
     picks.items[row[kept], place[kept]] = column[best]
     picks.scores[row[kept], place[kept]] = value[best]
     return picks

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import inverse, unit_rows
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
+from graftrec.util.sparse import inverse, unit_rows
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class ItemVectors(Scorer):
         new = affine(features, self.from_item_features)
         return replace(self, items=np.vstack([self.items, new]))
 
-    def redescribed(self, items: np.ndarray, features: sp.csr_array) -> Self:
+    def with_item_features(self, items: np.ndarray, features: sp.csr_array) -> Self:
         if not self.reads_item_features:
             return self
         vectors = self.items.copy()
@@ -70,17 +70,19 @@ class VectorScorer(ItemVectors):
 
     def similarities(self, items: np.ndarray, catalogue: int) -> np.ndarray:
         """Cosines. An item with neither events nor features is like no other."""
-        placed = self.reads_item_features | self._was_trained
-        unit = self.items * (inverse(np.linalg.norm(self.items, axis=1)) * placed)[:, None]
+        embed_cold_items = self.reads_item_features | self._was_trained
+        unit = (
+            self.items * (inverse(np.linalg.norm(self.items, axis=1)) * embed_cold_items)[:, None]
+        )
         return unit[items] @ unit.T
 
     def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
         from_history = np.pad(self.from_history, ((0, count), (0, 0)))
         return replace(super().with_new_items(count, features), from_history=from_history)
 
-    def redescribed(self, items: np.ndarray, features: sp.csr_array) -> Self:
+    def with_item_features(self, items: np.ndarray, features: sp.csr_array) -> Self:
         untrained = np.flatnonzero(~self._was_trained[items])
-        return super().redescribed(items[untrained], features[untrained])
+        return super().with_item_features(items[untrained], features[untrained])
 
     @property
     def _was_trained(self) -> np.ndarray:
@@ -116,7 +118,7 @@ class AttributeScorer(ItemVectors):
         popularity = np.pad(self.popularity, (0, count))
         return replace(super().with_new_items(count, features), popularity=popularity)
 
-    def refreshed(self, data: Dataset) -> Self:
+    def with_events(self, data: Dataset) -> Self:
         return replace(self, popularity=data.popularity)
 
 

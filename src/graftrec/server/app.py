@@ -17,15 +17,22 @@ from fastapi_offline import FastAPIOffline
 from threadpoolctl import threadpool_limits
 
 from graftrec.messages import GraftrecError, log, note, quote, silenced
-from graftrec.model.listing import nearest_items
+from graftrec.model.pipeline import nearest_items
 from graftrec.server import explorer
+from graftrec.server.auth import AuthMiddleware
 from graftrec.server.batching import Batcher
-from graftrec.server.guard import Guard
-from graftrec.server.metrics import Metrics, Timed
-from graftrec.server.schemas import MAX_K, Answer, Health, IdText, Picks, Question
-from graftrec.server.settings import SETTINGS_VARIABLE, TOKEN_VARIABLE, Settings
-from graftrec.server.stock import Stock
-from graftrec.server.wire import QUESTION_BODY, REFUSALS, as_json, checked, question_in, refused
+from graftrec.server.http import QUESTION_BODY, REFUSALS, as_json, checked, question_in, refused
+from graftrec.server.metrics import Metrics, MetricsMiddleware
+from graftrec.server.schemas import (
+    MAX_K,
+    Health,
+    IdText,
+    Picks,
+    RecommendRequest,
+    RecommendResponse,
+)
+from graftrec.server.settings import SETTINGS_VARIABLE, TOKEN_VARIABLE, ServerSettings
+from graftrec.server.store import ModelStore
 
 POLL_SECONDS = 0.2
 _STATIC = Path(__file__).with_name("static")
@@ -35,17 +42,17 @@ K = Annotated[int, Query(ge=1, le=MAX_K)]
 
 
 def from_environment() -> FastAPI:
-    settings = Settings.model_validate_json(os.environ[SETTINGS_VARIABLE])
+    settings = ServerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
     return create_app(settings, os.environ.get(TOKEN_VARIABLE, ""))
 
 
-def create_app(settings: Settings, token: str) -> FastAPI:
+def create_app(settings: ServerSettings, token: str) -> FastAPI:
     with silenced():  # The launcher has given the notes.
-        stock, metrics = Stock(settings), Metrics(settings.workers)
+        store, metrics = ModelStore(settings), Metrics(settings.workers)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(_watch(stock, metrics))
+        watcher = asyncio.create_task(_watch(store, metrics))
         # The products are small: waking BLAS's threads would cost more than they save.
         with threadpool_limits(1):
             yield
@@ -59,9 +66,9 @@ def create_app(settings: Settings, token: str) -> FastAPI:
         responses=REFUSALS,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    _add_lists(app, stock, metrics)
-    _add_status(app, stock, metrics)
-    explorer.add_routes(app, stock)
+    _add_lists(app, store, metrics)
+    _add_status(app, store, metrics)
+    explorer.add_routes(app, store)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -72,8 +79,8 @@ def create_app(settings: Settings, token: str) -> FastAPI:
 
     for fault in (GraftrecError, RequestValidationError):
         app.add_exception_handler(fault, refused)
-    app.add_middleware(Guard, settings, token)
-    app.add_middleware(Timed, metrics)
+    app.add_middleware(AuthMiddleware, settings, token)
+    app.add_middleware(MetricsMiddleware, metrics)
     if token:
         schemes = {"token": {"type": "http", "scheme": "bearer"}}
         app.openapi()["components"]["securitySchemes"] = schemes
@@ -81,20 +88,20 @@ def create_app(settings: Settings, token: str) -> FastAPI:
     return app
 
 
-def _add_lists(app: FastAPI, stock: Stock, metrics: Metrics) -> None:
-    batcher = Batcher(stock)
+def _add_lists(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
+    batcher = Batcher(store)
 
-    async def respond(question: Question) -> Response:
+    async def respond(question: RecommendRequest) -> Response:
         answer = await batcher.answer(question)
         metrics.lists(answer["basis"]).inc()
         return as_json(answer)
 
-    @app.post("/recommend", response_model=Answer, openapi_extra=QUESTION_BODY)
+    @app.post("/recommend", response_model=RecommendResponse, openapi_extra=QUESTION_BODY)
     async def recommend(request: Request) -> Response:
         """The best items for a user, or for a visitor with a history or attributes."""
         return await respond(await question_in(request))
 
-    @app.get("/recommend", response_model=Answer)
+    @app.get("/recommend", response_model=RecommendResponse)
     async def recommend_for_user(user: IdText, k: K = 10, why: bool = False) -> Response:
         """The best items for a user. An unknown one gets the most popular."""
         return await respond(checked({"user": user, "k": k, "why": why}))
@@ -102,24 +109,26 @@ def _add_lists(app: FastAPI, stock: Stock, metrics: Metrics) -> None:
     @app.get("/similar", response_model=Picks)
     def similar(item: IdText, k: K = 10) -> Response:
         """The items most like this one."""
-        shelf = stock.shelf
-        if (number := shelf.catalogue.numbers.get(item)) is None:
+        snapshot = store.snapshot
+        if (number := snapshot.catalogue.numbers.get(item)) is None:
             raise HTTPException(404, f"the model does not know the item {quote(item)}.")
-        picks = nearest_items(shelf.catalogue.model.combiner, np.array([number]), shelf.in_stock, k)
+        picks = nearest_items(
+            snapshot.catalogue.model.combiner, np.array([number]), snapshot.in_stock, k
+        )
         return as_json(
-            {"items": shelf.catalogue.cards(picks.items[0].tolist(), picks.scores[0].tolist())}
+            {"items": snapshot.catalogue.cards(picks.items[0].tolist(), picks.scores[0].tolist())}
         )
 
 
-def _add_status(app: FastAPI, stock: Stock, metrics: Metrics) -> None:
+def _add_status(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
     @app.get("/health", response_model_exclude_none=True)
     async def health(request: Request) -> Health:
         """It is 200 for as long as lists are served. Only the status needs no token."""
-        problems = stock.problems
+        problems = store.problems
         brief = Health(status="degraded" if problems else "ok")
         if not request.scope["is_trusted"]:
             return brief
-        model = stock.shelf.catalogue.model.description.headline
+        model = store.snapshot.catalogue.model.description.headline
         return Health(status=brief.status, model=model, problems=problems)
 
     @app.get("/metrics", response_class=PlainTextResponse)
@@ -127,14 +136,14 @@ def _add_status(app: FastAPI, stock: Stock, metrics: Metrics) -> None:
         return PlainTextResponse(metrics.text())
 
 
-async def _watch(stock: Stock, metrics: Metrics) -> None:
+async def _watch(store: ModelStore, metrics: Metrics) -> None:
     while True:
         await asyncio.sleep(POLL_SECONDS)
-        known = stock.problems
+        known = store.problems
         try:
-            await asyncio.to_thread(stock.refresh)
+            await asyncio.to_thread(store.refresh)
         except Exception:  # What is loaded can go on serving, whatever went wrong.
             log.exception("could not take up a new file")
-        for problem in set(stock.problems) - set(known):
+        for problem in set(store.problems) - set(known):
             note(f"still serving the earlier file: {problem}")
-        metrics.problems.set(len(stock.problems))
+        metrics.problems.set(len(store.problems))

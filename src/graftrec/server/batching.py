@@ -3,21 +3,21 @@
 import asyncio
 from collections import defaultdict
 
-from graftrec.server.answering import Json, answers, kind_of
-from graftrec.server.schemas import Question
-from graftrec.server.stock import Stock
+from graftrec.server.handlers import Json, answers, kind_of
+from graftrec.server.schemas import RecommendRequest
+from graftrec.server.store import ModelStore
 
 MAX_BATCH = 64
 
 
 class Batcher:
-    def __init__(self, stock: Stock) -> None:
-        self._stock = stock
-        self._waiting: list[tuple[Question, asyncio.Future[Json]]] = []
+    def __init__(self, store: ModelStore) -> None:
+        self._store = store
+        self._waiting: list[tuple[RecommendRequest, asyncio.Future[Json]]] = []
 
-    async def answer(self, question: Question) -> Json:
+    async def answer(self, question: RecommendRequest) -> Json:
         if question.why or not question.is_plain:  # Too slow to hold the others up for.
-            return (await asyncio.to_thread(answers, self._stock.shelf, [question]))[0]
+            return (await asyncio.to_thread(answers, self._store.snapshot, [question]))[0]
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._gather, 0)
@@ -36,7 +36,7 @@ class Batcher:
         for alike in kinds.values():
             questions, replies = zip(*alike, strict=True)
             try:
-                results = answers(self._stock.shelf, list(questions))
+                results = answers(self._store.snapshot, list(questions))
             except Exception as error:  # Or its requests would wait for ever.
                 for reply in replies:
                     reply.set_exception(error)

@@ -7,21 +7,21 @@ from fastapi import FastAPI, Query, Response
 
 from graftrec.data.categories import Categories
 from graftrec.data.events import Events
-from graftrec.data.matrices import mean_rows
 from graftrec.messages import GraftrecError
-from graftrec.model.request import situation
-from graftrec.server.answering import Json
+from graftrec.model.request import build_query
+from graftrec.server.handlers import Json
+from graftrec.server.http import as_json
 from graftrec.server.schemas import MAX_ID, IdText
-from graftrec.server.stock import Catalogue, Stock
-from graftrec.server.wire import as_json
+from graftrec.server.store import LoadedModel, ModelStore
+from graftrec.util.sparse import mean_rows
 
 MATCHES, SHOWN_HISTORY, SHOWN_CATEGORIES = 12, 100, 8
 
 
-def add_routes(app: FastAPI, stock: Stock) -> None:
+def add_routes(app: FastAPI, store: ModelStore) -> None:
     @app.get("/explore/model", include_in_schema=False)
     def model() -> Response:
-        about = stock.shelf.catalogue.model.description
+        about = store.snapshot.catalogue.model.description
         validation = about.validation and about.validation.model_dump(mode="json")
         return as_json({"headline": about.headline, "validation": validation})
 
@@ -29,7 +29,7 @@ def add_routes(app: FastAPI, stock: Stock) -> None:
     def search(
         kind: Literal["user", "item"], text: Annotated[str, Query(max_length=MAX_ID)] = ""
     ) -> Response:
-        return as_json(_matches(stock.shelf.catalogue, kind, text.strip()))
+        return as_json(_matches(store.snapshot.catalogue, kind, text.strip()))
 
     @app.get("/explore/taste", include_in_schema=False)
     def taste(
@@ -38,12 +38,12 @@ def add_routes(app: FastAPI, stock: Stock) -> None:
         picked: Annotated[list[IdText], Query(max_length=SHOWN_HISTORY)] = [],  # noqa: B006
     ) -> Response:
         """A user's or a visitor's likes, latest first, and their mix beside that of the picks."""
-        catalogue = stock.shelf.catalogue
+        catalogue = store.snapshot.catalogue
         likes, picks = (
             [catalogue.numbers[x] for x in ids if x in catalogue.numbers] for ids in (liked, picked)
         )
         users = np.array([catalogue.user_number(user)], np.int32)
-        query, _ = situation(catalogue.model.data, users, Events.of_lists([likes]), False)
+        query, _ = build_query(catalogue.model.data, users, Events.of_lists([likes]), False)
         history = query.history.indices[np.argsort(-query.times, kind="stable")]
         cards = [catalogue.card(each) for each in history[:SHOWN_HISTORY]]
         return as_json(
@@ -51,7 +51,7 @@ def add_routes(app: FastAPI, stock: Stock) -> None:
         )
 
 
-def _matches(catalogue: Catalogue, kind: str, text: str) -> list[Json]:
+def _matches(catalogue: LoadedModel, kind: str, text: str) -> list[Json]:
     """An exact id first; then users in order, or items by popularity."""
     data = catalogue.model.data
     ids = data.users.ids if kind == "user" else data.items.ids
@@ -68,7 +68,7 @@ def _matches(catalogue: Catalogue, kind: str, text: str) -> list[Json]:
     ]
 
 
-def _mix(catalogue: Catalogue, history: np.ndarray, picks: list[int]) -> list[Json]:
+def _mix(catalogue: LoadedModel, history: np.ndarray, picks: list[int]) -> list[Json]:
     try:
         categories = Categories.of(catalogue.model.data, None, "the explorer")
     except GraftrecError:

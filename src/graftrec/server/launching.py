@@ -9,12 +9,12 @@ from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from graftrec.extras import need_extra
 from graftrec.messages import GraftrecError, quote
-from graftrec.places import PathLike
-from graftrec.progress import Reporter
-from graftrec.server.settings import SETTINGS_VARIABLE, TOKEN_VARIABLE, Settings
-from graftrec.server.stock import Stock
+from graftrec.server.settings import SETTINGS_VARIABLE, TOKEN_VARIABLE, ServerSettings
+from graftrec.server.store import ModelStore
+from graftrec.util.extras import need_extra
+from graftrec.util.paths import PathLike
+from graftrec.util.progress import Reporter
 
 MAX_WORKERS = 256
 
@@ -42,7 +42,7 @@ def serve(
         raise GraftrecError(f"--workers takes 1 to {MAX_WORKERS}, not {quote(workers)}.")
     with _listening(host, port) as listener, TemporaryDirectory(prefix="graftrec-") as scratch:
         address, port = listener.getsockname()[:2]
-        settings = Settings(
+        settings = ServerSettings(
             model=Path(model).expanduser().absolute(),
             exclude=None if exclude is None else Path(exclude).expanduser().absolute(),
             scratch=Path(scratch),
@@ -50,7 +50,7 @@ def serve(
             is_loopback=ipaddress.ip_address(address).is_loopback,
             workers=workers,
         )
-        Stock(settings)  # So that a bad file is an error here, and not a worker's traceback.
+        ModelStore(settings)  # So that a bad file is an error here, and not a worker's traceback.
         variables = {SETTINGS_VARIABLE: settings.model_dump_json()}
         if workers > 1:
             variables["PROMETHEUS_MULTIPROC_DIR"] = scratch

@@ -42,7 +42,7 @@ class Metrics:
 
 
 @dataclass(frozen=True)
-class Timed:
+class MetricsMiddleware:
     app: ASGIApp
     metrics: Metrics
 

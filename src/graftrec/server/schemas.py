@@ -15,7 +15,7 @@ Cell = str | int | float | bool | None
 Event = Annotated[dict[str, Cell], Field(max_length=20)]
 
 
-class Question(BaseModel, extra="forbid", strict=True, frozen=True):
+class RecommendRequest(BaseModel, extra="forbid", strict=True, frozen=True):
     user: Id | None = Field(None, description="Leave it out for a visitor.")
     history: list[Id | Event] | None = Field(
         None,
@@ -55,7 +55,7 @@ class Picks(BaseModel):
     items: list[Pick]
 
 
-class Answer(Picks):
+class RecommendResponse(Picks):
     personal: bool = Field(description="False for the fallback: the most popular items.")
     basis: Literal["history", "attributes", "popularity"]
     unknown: list[str] = Field(description="The request's items that the model does not know.")

@@ -8,7 +8,7 @@ TOKEN_VARIABLE = "GRAFTREC_TOKEN"
 SETTINGS_VARIABLE = "GRAFTREC_SERVER"
 
 
-class Settings(BaseModel, frozen=True):
+class ServerSettings(BaseModel, frozen=True):
     model: Path
     exclude: Path | None
     scratch: Path

@@ -6,25 +6,25 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graftrec.cluster import Cluster
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.data.summary import Summary
-from graftrec.data.tables import Source
-from graftrec.data.writing import write_parts
-from graftrec.files import check_output, check_parts_output
+from graftrec.algorithm import Settings
+from graftrec.cache.disk import DiskCache
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
+from graftrec.io.summary import Summary
+from graftrec.io.table import Source
+from graftrec.io.write import write_parts
 from graftrec.messages import GraftrecError, count, note
-from graftrec.method import Settings
 from graftrec.options import at_least_one
-from graftrec.places import PathLike
-from graftrec.resuming.ledger import Ledger
-from graftrec.studies.arena import Arena, Shares
-from graftrec.studies.comparison import Comparison
-from graftrec.studies.contest import Contest
-from graftrec.studies.entrant import Entrant, entrants
+from graftrec.studies.entries import ModelEntry, entries
+from graftrec.studies.experiment import Experiment
+from graftrec.studies.held_out import EvaluationSplit, Shares
 from graftrec.studies.report import Report
-from graftrec.studies.views.standings import Metrics, standings, tuning
+from graftrec.studies.results import Comparison
+from graftrec.studies.views.leaderboard import Metrics, standings, tuning
 from graftrec.training.devices import checked_run
+from graftrec.util.cluster import Cluster
+from graftrec.util.files import check_output, check_parts_output
+from graftrec.util.paths import PathLike
 
 SEEDS, TRIALS = 3, 8
 
@@ -77,21 +77,21 @@ def compare(
     plan = Plan(seeds, trials, sorted(set(k) if isinstance(k, Iterable) else {k}))
     run, field = (
         checked_run(seed, device, quiet, budget, time.monotonic()),
-        entrants(models, options or {}),
+        entries(models, options or {}),
     )
     divided = Shares.parse(shares)
-    data, summary = read_dataset(events, users, items, Rules.given(rules), uses=uses(field))
+    data, summary = read_dataset(events, users, items, Schema.given(rules), uses=uses(field))
     run.reporter.say(str(summary))
-    with Ledger.opened(keep) as ledger:
-        contest = Contest(Arena.of(data, split, divided, seed), ledger, run, budget)
-        with Cluster.opened(cluster, contest.runner) if cluster else nullcontext() as workers:
-            comparison = plan.carry_out(replace(contest, cluster=workers), field, summary)
+    with DiskCache.opened(keep) as cache:
+        experiment = Experiment(EvaluationSplit.of(data, split, divided, seed), cache, run, budget)
+        with Cluster.opened(cluster, experiment.runner) if cluster else nullcontext() as workers:
+            comparison = plan.carry_out(replace(experiment, cluster=workers), field, summary)
         if lists is not None:
             write_parts(comparison.lists(), lists)
         result = Report(
             f"Models on {summary.name}", "", [comparison], [standings, Metrics(), tuning]
         )
-        return finish(result, ledger, report)
+        return finish(result, cache, report)
 
 
 @dataclass(frozen=True)
@@ -108,38 +108,38 @@ class Plan:
 
     def carry_out(
         self,
-        contest: Contest,
-        field: list[Entrant],
+        experiment: Experiment,
+        field: list[ModelEntry],
         summary: Summary,
-        tune_on: Contest | None = None,
+        tune_on: Experiment | None = None,
     ) -> Comparison:
-        for entrant in field:
-            for each in filter(None, (contest, tune_on)):
-                each.admit(entrant)
-        reporter = contest.run.reporter
-        reporter.say(f"split {contest.arena}")
+        for entry in field:
+            for each in filter(None, (experiment, tune_on)):
+                each.admit(entry)
+        reporter = experiment.run.reporter
+        reporter.say(f"split {experiment.held_out}")
 
-        def play(entrant: Entrant) -> str:
+        def play(entry: ModelEntry) -> str:
             started = time.perf_counter()
-            contest.play(entrant, self.seeds, self.trials, self.ks[-1], tune_on)
-            return f"{entrant.label}: {time.perf_counter() - started:.0f} s"
+            experiment.play(entry, self.seeds, self.trials, self.ks[-1], tune_on)
+            return f"{entry.label}: {time.perf_counter() - started:.0f} s"
 
         with reporter.bar("comparing", len(field)) as advance:
-            for nth, line in enumerate(contest.map(play, field), 1):
+            for nth, line in enumerate(experiment.map(play, field), 1):
                 reporter.say(f"  {nth} of {len(field)}, {line}")
                 advance("")
-        return Comparison(summary, contest.arena, field, self.ks, self.seeds, self.trials)
+        return Comparison(summary, experiment.held_out, field, self.ks, self.seeds, self.trials)
 
 
-def uses(field: list[Entrant]) -> frozenset[str]:
-    return frozenset().union(*(each.recipe().uses for each in field))
+def uses(field: list[ModelEntry]) -> frozenset[str]:
+    return frozenset().union(*(each.algorithm().uses for each in field))
 
 
-def finish(result: Report, ledger: Ledger, path: PathLike | None) -> Report:
+def finish(result: Report, cache: DiskCache, path: PathLike | None) -> Report:
     if not any(each.finished for each in result.comparisons):
         raise GraftrecError("every model failed. The notes above say why.")
-    if ledger.resumed:
-        note(f"reused {count(ledger.resumed, 'finished run')} from {ledger.folder}.")
+    if cache.resumed:
+        note(f"reused {count(cache.resumed, 'finished run')} from {cache.folder}.")
     if path is not None:
         result.save(path)
     return result

@@ -13,10 +13,10 @@ import matplotlib
 import pandas as pd
 from matplotlib.figure import Figure
 
-from graftrec.files import replacing
 from graftrec.messages import count
-from graftrec.places import PathLike
-from graftrec.studies.comparison import Comparison
+from graftrec.studies.results import Comparison
+from graftrec.util.files import replacing
+from graftrec.util.paths import PathLike
 
 _STYLE: Any = {
     "text.parse_math": False,  # A "$" in a user's text is no formula.
@@ -59,21 +59,23 @@ class Report:
     def method(self) -> list[str]:
         first = self.comparisons[0]
         return [
-            *(f"Split {each.arena}." for each in self.comparisons),
+            *(f"Split {each.held_out}." for each in self.comparisons),
             f"Each model had up to {count(first.trials, 'trial')} on the validation rows. It was "
             f"then fitted on training and validation rows with {count(first.seeds, 'seed')}.",
             f"± is a 95% interval over users{' and seeds' * (first.seeds > 1)}.",
             *(
                 f"{each.label} failed in {error}"
                 for comparison in self.comparisons
-                for each in comparison.entrants
+                for each in comparison.entries
                 for error in each.errors
             ),
         ]
 
     def table(self) -> pd.DataFrame:
         """A row of figures for each model and split."""
-        tables = (each.table().assign(shares=str(each.arena.shares)) for each in self.comparisons)
+        tables = (
+            each.table().assign(shares=str(each.held_out.shares)) for each in self.comparisons
+        )
         return pd.concat(tables, ignore_index=True)
 
     def as_dict(self) -> dict[str, Any]:

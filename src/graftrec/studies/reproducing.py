@@ -7,27 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from graftrec.algorithm import Settings
+from graftrec.cache.disk import DiskCache
 from graftrec.data.categories import Categories
 from graftrec.data.dataset import Dataset
-from graftrec.data.reading import read_dataset
-from graftrec.data.rules import Rules
-from graftrec.data.summary import Summary
-from graftrec.files import check_output
-from graftrec.method import Settings
+from graftrec.data.schema import Schema
+from graftrec.io.read import read_dataset
+from graftrec.io.summary import Summary
 from graftrec.options import lookup
-from graftrec.places import PathLike
-from graftrec.resuming.ledger import Ledger
-from graftrec.studies import of_atgcn, of_graphtransfer
-from graftrec.studies.arena import Arena, Shares
 from graftrec.studies.comparing import SEEDS, Plan, finish, uses
-from graftrec.studies.contest import Contest
-from graftrec.studies.entrant import entrants
-from graftrec.studies.folders import Tables, find_tables
+from graftrec.studies.entries import entries
+from graftrec.studies.experiment import Experiment
+from graftrec.studies.held_out import EvaluationSplit, Shares
+from graftrec.studies.papers import atgcn, graphtransfer
+from graftrec.studies.papers.folders import Tables, find_tables
 from graftrec.studies.report import Report
-from graftrec.studies.views.standings import standings, tuning
+from graftrec.studies.views.leaderboard import standings, tuning
 from graftrec.training.devices import checked_run
+from graftrec.util.files import check_output
+from graftrec.util.paths import PathLike
 
-STUDIES = of_graphtransfer.STUDIES | of_atgcn.STUDIES
+STUDIES = graphtransfer.STUDIES | atgcn.STUDIES
 
 
 def list_studies() -> list[dict[str, str]]:
@@ -61,10 +61,10 @@ def reproduce(
             of item vectors, are then chosen on `data`.
         trials: The default is the study's own. The other arguments are as for `compare`.
     """
-    declared, given = lookup(STUDIES, study, "study"), Rules.given(rules)
+    declared, given = lookup(STUDIES, study, "study"), Schema.given(rules)
     plan = Plan(seeds, declared.trials if trials is None else trials, list(declared.ks))
     run = checked_run(seed, device, quiet, budget, time.monotonic())
-    wanted = uses(entrants(declared.models, options or {}))
+    wanted = uses(entries(declared.models, options or {}))
     tables = find_tables(Path(data).expanduser(), declared.data)
     if report is not None:
         check_output(report, *tables[:3])
@@ -76,29 +76,32 @@ def reproduce(
     if tune_on is not None:
         small, _ = _read(find_tables(Path(tune_on).expanduser(), "ml-100k"), given, wanted)
 
-    with Ledger.opened(keep) as ledger:
+    with DiskCache.opened(keep) as cache:
 
-        def contest(rows: Dataset, shares: str) -> Contest:
-            return Contest(
-                Arena.of(rows, declared.split, Shares.parse(shares), seed), ledger, run, budget
+        def experiment(rows: Dataset, shares: str) -> Experiment:
+            return Experiment(
+                EvaluationSplit.of(rows, declared.split, Shares.parse(shares), seed),
+                cache,
+                run,
+                budget,
             )
 
         comparisons = [
             plan.carry_out(
-                contest(main, shares),
-                entrants(declared.models, options or {}),
+                experiment(main, shares),
+                entries(declared.models, options or {}),
                 summary,
-                None if small is None else contest(small, shares),
+                None if small is None else experiment(small, shares),
             )
             for shares in declared.shares
         ]
         question = f"{declared.question} ({declared.source})"
         question += f" Options were searched for on {Path(tune_on).name}." if tune_on else ""
         result = Report(study, question, comparisons, [*declared.views, standings, tuning])
-        return finish(result, ledger, report)
+        return finish(result, cache, report)
 
 
-def _read(tables: Tables, rules: Rules, wanted: frozenset[str]) -> tuple[Dataset, Summary]:
+def _read(tables: Tables, rules: Schema, wanted: frozenset[str]) -> tuple[Dataset, Summary]:
     kinds = dict.fromkeys(tables.ignored, "ignore") | rules.feature_kinds
     data, summary = read_dataset(
         *tables[:3], rules.model_copy(update={"feature_kinds": kinds}), uses=wanted

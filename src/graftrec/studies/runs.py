@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from graftrec.method import Memo, Method, Recipe, Run
-from graftrec.resuming.ledger import Record
-from graftrec.scoring import Combiner, Query, VectorScorer
-from graftrec.studies.arena import Arena
+from graftrec.algorithm import Algorithm, FitCache, FitContext, SingleScorerAlgorithm
+from graftrec.cache.disk import Record
+from graftrec.ranking.combiner import Combiner
+from graftrec.scoring import Query, VectorScorer
+from graftrec.studies.held_out import EvaluationSplit
 
 SAMPLED_NODES = 500
 """Of each kind, kept for the study of over-smoothing."""
@@ -21,46 +22,46 @@ _TURN = threading.Lock()
 
 @dataclass(frozen=True)
 class Runner:
-    arena: Arena
+    held_out: EvaluationSplit
     device: str
     budget: float | None
-    memo: Memo = field(default_factory=Memo)
+    memo: FitCache = field(default_factory=FitCache)
 
-    def tune(self, method: Method, seed: int) -> Record:
-        def work(run: Run) -> Record:
-            trial = method.tune(self.arena.validation, run)
+    def tune(self, method: SingleScorerAlgorithm, seed: int) -> Record:
+        def work(run: FitContext) -> Record:
+            trial = method.tune(self.held_out.validation, run)
             return {"score": trial.score, "settings": dict(trial.settings)}
 
         return self._timed(work, seed)
 
-    def test(self, recipe: Recipe, seed: int, k: int) -> Record:
-        def work(run: Run) -> Record:
-            started, data = time.perf_counter(), self.arena.learned
-            if isinstance(recipe, Method):
-                combiner = recipe.combiner(data, run)
+    def test(self, algorithm: Algorithm, seed: int, k: int) -> Record:
+        def work(run: FitContext) -> Record:
+            started, data = time.perf_counter(), self.held_out.learned
+            if isinstance(algorithm, SingleScorerAlgorithm):
+                combiner = algorithm.combiner(data, run)
             else:
-                combiner = recipe.learn(data, self.arena.holdout, run).combiner
+                combiner = algorithm.tune_and_fit(data, self.held_out.holdout, run).combiner
             seconds = time.perf_counter() - started
-            picks = self.arena.lists(combiner, k)
+            picks = self.held_out.lists(combiner, k)
             return {"picks": picks, "seconds": seconds, "nodes": self._nodes(combiner)}
 
         return self._timed(work, seed)
 
-    def _timed(self, work: Callable[[Run], Record], seed: int) -> Record:
+    def _timed(self, work: Callable[[FitContext], Record], seed: int) -> Record:
         with _TURN:
             started, saved = time.monotonic(), self.memo.seconds_saved
             deadline = started + (self.budget or math.inf)
-            record = work(Run(seed, self.device, deadline=deadline, memo=self.memo))
+            record = work(FitContext(seed, self.device, deadline=deadline, memo=self.memo))
             record.setdefault("seconds", time.monotonic() - started)
             # A side that several models share is charged to each.
             record["seconds"] += self.memo.seconds_saved - saved
         return record
 
     def _nodes(self, combiner: Combiner) -> list[np.ndarray]:
-        (scorer, *others), data = combiner.scorers, self.arena.learned
+        (scorer, *others), data = combiner.scorers, self.held_out.learned
         if others or type(scorer) is not VectorScorer:
             return []
-        rng = np.random.default_rng(self.arena.seed)
+        rng = np.random.default_rng(self.held_out.seed)
         size = min(SAMPLED_NODES, len(data.active_users), len(data.active_items))
         users, items = (rng.permutation(x)[:size] for x in (data.active_users, data.active_items))
         return [scorer.user_vectors(Query.of(data, users)), scorer.items[items]]

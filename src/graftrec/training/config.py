@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from graftrec.evaluation.climbing import Axis
+from graftrec.evaluation.search import ParamRange
 from graftrec.nn.losses import Bpr, CrossEntropy, Loss, SampledSoftmax, SquaredError
 from graftrec.options import Options, Width
 
@@ -52,12 +52,15 @@ class Training(Options):
         return {"bpr": Bpr(), "bce": CrossEntropy(), "squared": SquaredError()}[self.loss]
 
     @property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[ParamRange]:
         """The options that accuracy depends on most, in that order."""
-        rates = Axis.around("lr", self.lr, (round(self.lr * x, 6) for x in (0.16, 0.4, 2.5)))
+        rates = ParamRange.around("lr", self.lr, (round(self.lr * x, 6) for x in (0.16, 0.4, 2.5)))
         if self.loss == "softmax":
-            return [Axis.around("temperature", self.temperature, (0.07, 0.1, 0.22, 0.33)), rates]
-        return [Axis.around("l2", self.l2, (1e-4, 1e-3, 1e-2, 1e-1, 0.3)), rates]
+            return [
+                ParamRange.around("temperature", self.temperature, (0.07, 0.1, 0.22, 0.33)),
+                rates,
+            ]
+        return [ParamRange.around("l2", self.l2, (1e-4, 1e-3, 1e-2, 1e-1, 0.3)), rates]
 
     @property
     def item_lengths(self) -> tuple[float, ...]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from graftrec.algorithm import Settings
 from graftrec.data.dataset import Dataset
-from graftrec.evaluation.climbing import Axis
+from graftrec.evaluation.search import ParamRange
 from graftrec.messages import GraftrecError
-from graftrec.method import Settings
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fusions import FUSIONS
 from graftrec.nn.graph import Graph
@@ -17,15 +17,15 @@ from graftrec.nn.network import Network, Vectors
 from graftrec.nn.sides import SIDES, Side
 from graftrec.nn.sides.side import at_width
 from graftrec.options import Options, lookup
+from graftrec.training.algorithms import fusion_axes, fusion_configs
+from graftrec.training.backbone import BackboneAlgorithm
 from graftrec.training.devices import seeded
-from graftrec.training.loop import Trainer
+from graftrec.training.distributed import columns_of
 from graftrec.training.model_side import ModelSide
-from graftrec.training.network_method import fusion_axes, fusion_configs
-from graftrec.training.processes import columns_of
-from graftrec.training.trained import Trained
+from graftrec.training.trainer import Trainer
 
 
-class GraphTransfer(Trained):
+class GraphTransfer(BackboneAlgorithm):
     """Any backbone, fused with frozen vectors learned from side information."""
 
     class Parts(Options):
@@ -56,11 +56,11 @@ class GraphTransfer(Trained):
         return [self.choice, *super().parts, self.side.config, self.fusion_config]
 
     @property
-    def axes(self) -> list[Axis]:
+    def axes(self) -> list[ParamRange]:
         return fusion_axes(self.fusion, self.fusion_config) + super().axes
 
     def unfused(self) -> tuple[str, Settings]:
-        return self.name, Trained(self.name, self.settings).settings
+        return self.name, BackboneAlgorithm(self.name, self.settings).settings
 
     def with_settings(self, settings: Settings) -> Self:
         return type(self)({**self.settings, **settings})

@@ -5,14 +5,14 @@ from typing import Literal
 import torch
 from pydantic import PositiveFloat, PositiveInt
 
+from graftrec.algorithm import Settings
 from graftrec.data.dataset import Dataset
-from graftrec.method import Settings
-from graftrec.nn.columns import Columns
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.graph import Graph
-from graftrec.nn.network import Stage, Train, Vectors
+from graftrec.nn.network import Train, TrainSpec, Vectors
 from graftrec.nn.sides import Side
 from graftrec.options import Depth, Options, Width
-from graftrec.training.trained import Trained
+from graftrec.training.backbone import BackboneAlgorithm
 
 
 class ModelSide(Side):
@@ -33,7 +33,9 @@ class ModelSide(Side):
     def __init__(self, backbone: str, settings: Settings) -> None:
         super().__init__(self.Config.pick(settings))
         given = self.config.model_dump(exclude_none=True)
-        self.model = Trained(backbone, {key.removeprefix("side_"): x for key, x in given.items()})
+        self.model = BackboneAlgorithm(
+            backbone, {key.removeprefix("side_"): x for key, x in given.items()}
+        )
         self.uses = self.model.uses
 
     def check(self, data: Dataset) -> None:
@@ -41,8 +43,8 @@ class ModelSide(Side):
 
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
         model, training = self.model, self.model.training
-        network = model.network(graph, model.build(graph), None, Columns())
+        network = model.network(graph, model.build(graph), None, ColumnShard())
         label = f"{model.name} as the side"
-        stage = Stage(label, training.lr, training.epochs, training.item_lengths, "side_")
+        stage = TrainSpec(label, training.lr, training.epochs, training.item_lengths, "side_")
         users, items = (network.loss.scored(torch.from_numpy(x)) for x in train(network, stage))
         return Vectors(users.numpy(), items.numpy())

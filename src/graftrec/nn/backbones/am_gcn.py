@@ -11,7 +11,6 @@ from torch.nn import functional as F
 from graftrec.classic.similarity import nearest_rows
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
-from graftrec.data.matrices import mean_rows
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
@@ -19,6 +18,7 @@ from graftrec.nn.layers import NodeFeatures, ViewAttention, keep_signal
 from graftrec.nn.needs import need_features
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Options, Width
+from graftrec.util.sparse import mean_rows
 
 
 class AMGCN(Backbone):

@@ -10,12 +10,12 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graftrec.data.matrices import entry_rows, normalised
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import keep_signal
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Chance, Options
+from graftrec.util.sparse import entry_rows, normalised
 
 
 class GCMC(Backbone):

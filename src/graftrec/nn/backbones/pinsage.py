@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graftrec.data.matrices import mean_rows
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import keep_signal
 from graftrec.nn.neighbours import most_visited, torch_rng
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Depth, Options, Width
+from graftrec.util.sparse import mean_rows
 
 
 class PinSAGE(Backbone):

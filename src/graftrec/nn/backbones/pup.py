@@ -10,13 +10,13 @@ from torch import Tensor, nn
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
-from graftrec.data.matrices import mean_rows
 from graftrec.data.names import last_word
 from graftrec.nn.backbones.backbone import Backbone
 from graftrec.nn.graph import Graph
 from graftrec.nn.needs import need_item_features
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Chance, Options
+from graftrec.util.sparse import mean_rows
 
 
 class PUP(Backbone):

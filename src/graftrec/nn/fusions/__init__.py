@@ -2,13 +2,13 @@
 
 from graftrec.nn.fusions.cross import CrossFusion
 from graftrec.nn.fusions.fusion import Fusion
-from graftrec.nn.fusions.joining import AttentionFusion, Concatenation, Summation, WeightedSum
+from graftrec.nn.fusions.joining import AttentionFusion, Concatenation, Summation, WeightedSummation
 
 FUSIONS: dict[str, type[Fusion]] = {
     "cross": CrossFusion,
     "concat": Concatenation,
     "sum": Summation,
-    "weighted-sum": WeightedSum,
+    "weighted-sum": WeightedSummation,
     "attention": AttentionFusion,
 }
 

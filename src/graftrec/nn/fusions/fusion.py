@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from graftrec.nn.batch import Batch
-from graftrec.nn.columns import Columns
+from graftrec.nn.columns import ColumnShard
 from graftrec.nn.network import Vectors
 from graftrec.options import Options
 
@@ -21,7 +21,7 @@ class Fusion(nn.Module):
     They are not tried if the user sets any."""
     is_columnwise: ClassVar[bool] = False
     """As `Backbone.is_columnwise`. Its penalty must total any dot product over `columns`."""
-    columns = Columns()
+    columns = ColumnShard()
     side_users: Tensor
     side_items: Tensor
 

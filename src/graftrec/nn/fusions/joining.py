@@ -28,7 +28,7 @@ class Summation(Fusion):
         return nodes + self.side_nodes
 
 
-class WeightedSum(Fusion):
+class WeightedSummation(Fusion):
     """W1 a + W2 g for users, and W3 a + W4 g for items (Eq. 24). It starts as the plain sum."""
 
     def __init__(self, config: Any, side: Vectors, dim: int) -> None:

@@ -7,15 +7,15 @@ from torch import Tensor, nn
 from graftrec.classic.similarity import Measure, nearest_rows
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
-from graftrec.data.matrices import mean_rows
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import FeatureSum, graph_norm
 from graftrec.nn.losses import SquaredError
 from graftrec.nn.needs import need_features
-from graftrec.nn.network import Network, Stage, Train, Vectors
+from graftrec.nn.network import Network, Train, TrainSpec, Vectors
 from graftrec.nn.sides.side import Side
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Depth, Options, Width
+from graftrec.util.sparse import mean_rows
 
 
 class AttributeSide(Side):
@@ -45,7 +45,9 @@ class AttributeSide(Side):
         need_features(data, "GraphTransfer")
 
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
-        stage = Stage("side towers", self.config.side_lr, self.config.side_epochs, prefix="side_")
+        stage = TrainSpec(
+            "side towers", self.config.side_lr, self.config.side_epochs, prefix="side_"
+        )
         return train(Towers(self.config, graph.data, width), stage)
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from graftrec.algorithm import FitContext
 from graftrec.classic.balanced_ease import BalancedEase
-from graftrec.data.matrices import inverse
-from graftrec.method import Run
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors
 from graftrec.nn.sides.side import Side
+from graftrec.util.sparse import inverse
 
 _PASSES = 3
 
@@ -16,7 +16,7 @@ class EaseSide(Side):
     """A truncated SVD of EASE's scores, with unit rows so that a liked pair scores near 1."""
 
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
-        factors = [graph.data.liked, *BalancedEase({}).fit(graph.data, Run()).factors]
+        factors = [graph.data.liked, *BalancedEase({}).fit(graph.data, FitContext()).factors]
         # Subspace iteration, from a fixed start: the scores themselves are too many to form.
         items = np.random.default_rng(0).standard_normal((graph.items, width), np.float32)
         for _ in range(_PASSES):

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.feature_table import FeatureTable
-from graftrec.data.ids import Vocabulary
-from graftrec.data.vector_table import read_vectors
+from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.features import FeatureTable
+from graftrec.io.vector_table import read_vectors
 from graftrec.messages import GraftrecError, examples, note
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors

@@ -13,7 +13,7 @@ from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.losses import SquaredError
 from graftrec.nn.neighbours import Neighbours, Partners, at_most, torch_rng
-from graftrec.nn.network import Network, Stage, Train, Vectors
+from graftrec.nn.network import Network, Train, TrainSpec, Vectors
 from graftrec.nn.sides.side import Side
 from graftrec.nn.text_encoders import (
     Convolution,
@@ -53,7 +53,9 @@ class ReviewSide(Side):
 
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
         self.check(graph.data)  # The few reviews of a small log may all be held out.
-        stage = Stage("review towers", self.config.side_lr, self.config.side_epochs, prefix="side_")
+        stage = TrainSpec(
+            "review towers", self.config.side_lr, self.config.side_epochs, prefix="side_"
+        )
         return train(NARRE(self.config, graph.data, width), stage)
 
 

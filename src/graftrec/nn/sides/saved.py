@@ -7,16 +7,16 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.ids import UNKNOWN
-from graftrec.data.matrices import normalised
+from graftrec.data.vocabulary import UNKNOWN
 from graftrec.messages import GraftrecError
 from graftrec.model.recommender import Recommender, load
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors
 from graftrec.nn.sides.side import Side, completed
 from graftrec.options import FileName, Options
-from graftrec.scoring import Eligible, Query, VectorScorer
+from graftrec.scoring import ItemFilter, Query, VectorScorer
 from graftrec.scoring.topk import NO_ITEM
+from graftrec.util.sparse import normalised
 
 LISTED = 100
 
@@ -65,7 +65,7 @@ class SavedSide(Side):
         )
 
     def _of_lists(self, query: Query, width: int) -> tuple[np.ndarray, np.ndarray]:
-        picks = self.model.combiner.rank(query, Eligible(query.history), LISTED).items
+        picks = self.model.combiner.rank(query, ItemFilter(query.history), LISTED).items
         user, place = np.nonzero(picks != NO_ITEM)
         listed = sp.csr_array(
             (1 / np.log2(place + 2), (user, picks[user, place])), query.history.shape

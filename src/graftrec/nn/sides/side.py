@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.matrices import inverse, mean_rows, scaled
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors
 from graftrec.options import Options
+from graftrec.util.sparse import inverse, mean_rows, scaled
 
 
 class Side(ABC):
@@ -22,7 +22,7 @@ class Side(ABC):
 
     Config: ClassVar[type[Options]] = Options
     uses: frozenset[str] = frozenset()
-    """As `Recipe.uses`."""
+    """As `Algorithm.uses`."""
 
     def __init__(self, config: Any) -> None:
         self.config = config

@@ -9,13 +9,13 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graftrec.data.matrices import entry_rows
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.neighbours import torch_rng
 from graftrec.nn.temporal.temporal import Setup, Temporal, like_times, score_gaps
 from graftrec.nn.temporal.timeline import Recurrence, Timeline
 from graftrec.options import Options
+from graftrec.util.sparse import entry_rows
 
 WINDOWS = 32
 SHORTEST_WINDOW, LONGEST_WINDOW = 32, 2048

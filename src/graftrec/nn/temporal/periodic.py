@@ -7,11 +7,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from graftrec.data.matrices import entry_rows, only_entries
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.temporal.temporal import Setup, Temporal, like_times, score_gaps
 from graftrec.options import Options
+from graftrec.util.sparse import entry_rows, only_entries
 
 
 class Periodic(Temporal):

@@ -8,11 +8,11 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from graftrec.data.matrices import unit_rows
 from graftrec.nn.graph import Graph
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.nn.temporal.periodic import Periodic
 from graftrec.nn.temporal.temporal import Setup
+from graftrec.util.sparse import unit_rows
 
 
 class RRN(Periodic):

@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from matplotlib.figure import Figure
 
 from graftrec.data.categories import Categories
+from graftrec.evaluation.statistics import estimate
 from graftrec.scoring.topk import NO_ITEM
-from graftrec.studies.comparison import Comparison
 from graftrec.studies.report import Section
-from graftrec.studies.statistics import estimate
+from graftrec.studies.results import Comparison
 from graftrec.studies.views.curves import curves
 
 TOP_CATEGORIES = (6, 8, 10, 12, 14)
@@ -29,8 +29,8 @@ def divergence(history: np.ndarray, listed: np.ndarray) -> np.ndarray:
 def calibration(comparisons: list[Comparison]) -> list[Section]:
     """The first model is the base that the others are set against."""
     [each] = comparisons
-    categories = Categories.of(each.arena.learned, None, "this study")
-    history = each.arena.learned.liked[each.arena.users] @ categories.members
+    categories = Categories.of(each.held_out.learned, None, "this study")
+    history = each.held_out.learned.liked[each.held_out.users] @ categories.members
     commonest = np.argsort(-history.sum(axis=0), kind="stable")[: max(TOP_CATEGORIES)]
     history, members = history[:, commonest].toarray(), categories.members[:, commonest]
     values = {
@@ -38,12 +38,12 @@ def calibration(comparisons: list[Comparison]) -> list[Section]:
             top: np.array(
                 [
                     divergence(history[:, :top], _counts(x.picks[:, : each.k], members)[:, :top])
-                    for x in entrant.outcomes
+                    for x in entry.outcomes
                 ]
             )
             for top in sorted({min(top, len(commonest)) for top in TOP_CATEGORIES})
         }
-        for label, entrant in each.finished.items()
+        for label, entry in each.finished.items()
     }
     base = next(iter(values))
     lines = {
@@ -55,7 +55,7 @@ def calibration(comparisons: list[Comparison]) -> list[Section]:
         if label != base
     }
     remark = f'Between the "{categories.column}" of a history and of its list. Lower is closer.'
-    x, rng = "commonest categories", np.random.default_rng(each.arena.seed)
+    x, rng = "commonest categories", np.random.default_rng(each.held_out.seed)
     return [
         curves("Category divergence", remark, x, "KL", lines),
         *([curves(f"Divergence less that of {base}", "Paired.", x, "KL", gaps)] if gaps else []),
@@ -72,15 +72,15 @@ def _counts(picks: np.ndarray, members: sp.csr_array) -> np.ndarray:
 
 
 def _case(comparison: Comparison, categories: Categories, row: int) -> Section:
-    data, user = comparison.arena.learned, comparison.arena.users[row]
+    data, user = comparison.held_out.learned, comparison.held_out.users[row]
     counts, lists = {"history": (data.liked[[user]] @ categories.members).toarray()[0]}, {}
 
     def describe(item: int) -> str:
         title = (data.titles is not None and data.titles[item]) or data.items.ids[item]
         return f"{title}: {', '.join(categories.names[categories.members[[item]].indices])}"
 
-    for label, entrant in comparison.finished.items():
-        picks = entrant.outcomes[0].picks[[row], : comparison.k]
+    for label, entry in comparison.finished.items():
+        picks = entry.outcomes[0].picks[[row], : comparison.k]
         counts[label] = _counts(picks, categories.members)[0]
         lists[label] = [describe(item) for item in picks[picks != NO_ITEM]]
     shares = pd.DataFrame(counts, categories.names).apply(lambda x: x / max(x.sum(), 1))

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from sklearn.manifold import TSNE
 from sklearn.preprocessing import normalize
 
-from graftrec.studies.comparison import Comparison
-from graftrec.studies.entrant import Entrant
+from graftrec.evaluation.statistics import estimate
+from graftrec.studies.entries import ModelEntry
 from graftrec.studies.report import Section
-from graftrec.studies.statistics import estimate
+from graftrec.studies.results import Comparison
 from graftrec.studies.views.curves import curves
 
 NEAREST = 10
@@ -58,8 +58,8 @@ class Smoothing:
         for title, (measure, remark) in _MEASURES.items():
             lines = {
                 name: {
-                    depth: estimate(np.array([measure(*x.nodes) for x in entrant.outcomes]))
-                    for depth, entrant in line.items()
+                    depth: estimate(np.array([measure(*x.nodes) for x in entry.outcomes]))
+                    for depth, entry in line.items()
                 }
                 for name, line in grid.items()
             }
@@ -68,7 +68,7 @@ class Smoothing:
         return [*sections, Section("t-SNE", remark, draw=partial(_draw, grid))]
 
 
-def _draw(grid: Mapping[str, Mapping[str, Entrant]], figure: Figure) -> None:
+def _draw(grid: Mapping[str, Mapping[str, ModelEntry]], figure: Figure) -> None:
     """The shallowest and the deepest of each line."""
     figure.set_figheight(4.6)
     panels = figure.subplots(2, len(grid), squeeze=False, subplot_kw={"xticks": [], "yticks": []})

@@ -1,0 +1,124 @@
+"""Records on disk, each found again by what it is about."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from platformdirs import user_cache_path
+
+from graftrec.data.dataset import Dataset
+from graftrec.messages import GraftrecError
+from graftrec.model.file.safetensors import NotAnArchiveError, read_archive, write_archive
+from graftrec.util.files import replacing
+from graftrec.util.paths import InputPath, PathLike
+
+Record = dict[str, Any]
+
+_ABANDONED_AFTER = 7 * 86_400
+
+
+@dataclass
+class DiskCache:
+    folder: Path
+    used: set[Path] = field(default_factory=set)
+    resumed: int = 0
+    """How many records were read rather than made."""
+
+    @classmethod
+    def at(cls, folder: PathLike | None) -> "DiskCache":
+        """By default in the user's cache, which is cleared of what no one came back for."""
+        if folder is not None:
+            return cls(Path(folder).expanduser())
+        cache = user_cache_path("graftrec") / "runs"
+        with suppress(OSError):
+            for path in cache.glob("*.run"):
+                if path.stat().st_mtime < time.time() - _ABANDONED_AFTER:
+                    path.unlink()
+        return cls(cache)
+
+    @classmethod
+    @contextmanager
+    def opened(cls, keep: PathLike | None) -> Iterator["DiskCache"]:
+        """Without `keep`, the records last only until all are done."""
+        cache = cls.at(keep)
+        cache.prepare("--keep")
+        yield cache
+        if keep is None:
+            cache.clear()
+
+    def prepare(self, flag: str) -> None:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise GraftrecError(
+                f"cannot keep runs in {self.folder}: {error.strerror}. Name a folder with {flag}."
+            ) from error
+
+    def once(self, about: list[Any], work: Callable[[], Record]) -> Record:
+        """The result of `work`, which `about` must tell from any other."""
+        if (record := self.recall(about)) is None:
+            self.keep(about, work())
+            return read_archive(self._path(about))  # As a later call would get it.
+        return record
+
+    def recall(self, about: list[Any]) -> Record | None:
+        path = self._path(about)
+        try:
+            record = read_archive(path)
+        except (OSError, NotAnArchiveError):
+            return None
+        self.resumed += path not in self.used
+        self.used.add(path)
+        return record
+
+    def keep(self, about: list[Any], record: Record) -> None:
+        with replacing(path := self._path(about)) as file:
+            write_archive(file, record)
+        self.used.add(path)
+
+    def clear(self) -> None:
+        for path in self.used:
+            path.unlink(missing_ok=True)
+
+    def _path(self, about: list[Any]) -> Path:
+        """Its name starts with a digest of the first entry of `about`, which names the job."""
+        return self.folder / f"{_digest(about[0])}-{_digest(about)}.run"
+
+    def adopt(self, job: Any) -> bool:
+        """Whether an earlier try at `job` left records. They will be cleared with these."""
+        with suppress(OSError):
+            self.used |= set(self.folder.glob(f"{_digest(job)}-*.run"))
+        return bool(self.used)
+
+
+def fingerprint(data: Dataset) -> str:
+    digest = hashlib.sha256()
+    arrays = [*vars(data.events).values(), *vars(data.guests).values()]
+    for features in filter(None, (data.user_features, data.item_features)):
+        arrays += [features.matrix.data, features.matrix.indices, features.matrix.indptr]
+    for table in (data.users.ids, data.items.ids, data.texts.reviews, data.texts.descriptions):
+        if table is not None:
+            arrays.append(pd.util.hash_pandas_object(table, index=False).to_numpy())
+    for array in arrays:
+        digest.update(array.ravel())
+    return f"{digest.hexdigest()} {data.rules}"
+
+
+def with_file_dates(settings: dict[str, Any]) -> list[Any]:
+    """Settings, and the state of the files that they name."""
+    # A bare word such as "attributes" is an option's value, even if a folder has that name.
+    named = (x for x in settings.values() if isinstance(x, str) and not x.isidentifier())
+    places = map(InputPath.of, filter(None, named))
+    return [settings, [file.stat().st_mtime_ns for each in places for file in each.files]]
+
+
+def _digest(about: Any) -> str:
+    text = json.dumps([version("graftrec"), about], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

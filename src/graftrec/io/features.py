@@ -1,0 +1,147 @@
+"""A user or item table, and its rows as features."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from graftrec.data.features import ColumnEncoder, Features
+from graftrec.data.names import USUAL_NAMES, is_made_up, plain
+from graftrec.data.schema import Schema
+from graftrec.data.vocabulary import Vocabulary, read_ids
+from graftrec.io.columns import key_column, named
+from graftrec.io.infer_types import holds_titles
+from graftrec.io.sources import read_table
+from graftrec.io.table import FOOTER, Column, Source, Table
+from graftrec.messages import GraftrecError, examples, quote
+from graftrec.util.sparse import scaled, with_rows
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """A table with its ids. An id may have several rows, whose tokens are pooled."""
+
+    table: Table
+    key: Column
+    rules: Schema
+    from_events: bool = False
+
+    @classmethod
+    def read(cls, source: Source, role: str, rules: Schema, known: Vocabulary) -> "FeatureTable":
+        return cls.of(read_table(source, f"{role}s", known.ids), role, rules, known)
+
+    @classmethod
+    def read_each(
+        cls, sources: Source | None, role: str, rules: Schema, known: Vocabulary
+    ) -> list["FeatureTable"]:
+        """From none, one or a list of tables."""
+        listed = sources if isinstance(sources, list | tuple) else [sources]
+        return [cls.read(each, role, rules, known) for each in listed if each is not None]
+
+    @classmethod
+    def of(cls, table: Table, role: str, rules: Schema, known: Vocabulary) -> "FeatureTable":
+        name = key_column(table, role, rules)
+        key = table.column(name)
+        if key.filled.empty:
+            raise GraftrecError(f"{table.name} has no ids: column {quote(name)} is always blank.")
+        # A spreadsheet's last line would otherwise be recommended as an item.
+        last = key.values.iloc[key.codes[-1]]
+        if len(table) > 1 and re.fullmatch(FOOTER, last) and last not in known.ids:
+            table = table.leave_out(np.arange(len(table)) == len(table) - 1, "a total")
+        table = table.leave_out(~table.column(name).filled_rows(), f"no {role}")
+        if len(table.column(name).values) < len(table):
+            cells = pd.DataFrame({each: table.column(each).codes for each in table.names})
+            table = table.leave_out(cells.duplicated().to_numpy(), "the same cells as another")
+        return cls(table, read_ids(table.column(name), known), rules)
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that may be features."""
+        # A nameless column under a header is a saved row number or a trailing separator.
+        chosen = set(map(plain, self.rules.feature_kinds))
+        return [
+            name
+            for name in self.table.names
+            if name != self.key.name
+            and not (self.table.has_header and is_made_up(name) and plain(name) not in chosen)
+        ]
+
+    def find(self, name: str | None) -> str | None:
+        """Its column that a model knows by `name`."""
+        return name and named(self.table, name.removesuffix(f" of {self.name}"))
+
+    def title_column(self) -> str | None:
+        return self.find(self.rules.title_col) or self._likely_title_column()
+
+    def _likely_title_column(self) -> str | None:
+        titles = [name for name in self.columns if plain(name) in USUAL_NAMES["title"]]
+        descriptions = [name for name in self.columns if plain(name) == "description"]
+        nameless = (x for x in self.columns if is_made_up(x) and holds_titles(self.table.column(x)))
+        return next(iter(titles + descriptions), None) or next(nameless, None)
+
+    def encode(self, encoders: tuple[ColumnEncoder, ...], vocabulary: Vocabulary) -> Features:
+        """A row for each id of `vocabulary`. A column that this table lacks is blank."""
+        if not any(self.find(encoder.name) for encoder in encoders):
+            raise GraftrecError(
+                f"{self.name} has none of the columns that the model learned from: "
+                f"{examples([encoder.name for encoder in encoders], 20)}."
+            )
+        owners = vocabulary.find_rows(self.key)
+        table, owners = self.table.keep(owners >= 0), owners[owners >= 0]
+        blank = Table(table.name, pd.DataFrame({"": ""}, index=table.frame.index)).column("")
+        blocks = []
+        for encoder in encoders:
+            name = self.find(encoder.name)
+            column = blank if name is None else table.column(name)
+            blocks.append(encoder.encode(column, owners, len(vocabulary)))
+        return Features(encoders, sp.hstack(blocks, format="csr"))
+
+    def titles(self, vocabulary: Vocabulary, name: str | None) -> pd.Index:
+        """The first title of each id in column `name`, or the empty string."""
+        titles = pd.Series(dtype="str")
+        if (found := self.find(name)) is not None:
+            titles = self.table.column(found).cells.set_axis(vocabulary.find_rows(self.key))
+        first = titles[titles != ""].groupby(level=0).first()
+        return pd.Index(first.reindex(np.arange(len(vocabulary)), fill_value=""), dtype="str")
+
+    def prose(self, vocabulary: Vocabulary, features: Features) -> pd.Index | None:
+        """Each id's columns of text, joined. None if the table has no such column."""
+        texts = [self.titles(vocabulary, x.name) for x in features.encoders if x.kind == "text"]
+        return pd.Index(map(" ".join, zip(*texts, strict=True)), dtype="str") if texts else None
+
+    def describe(self, features: Features, vocabulary: Vocabulary, rows: np.ndarray) -> Features:
+        """`features` with these rows read from this table. A column that it lacks is kept."""
+        has = [self.find(encoder.name) is not None for encoder in features.encoders]
+        given = np.repeat(has, [len(encoder.tokens) for encoder in features.encoders])
+        read = self.encode(features.encoders, vocabulary.subset(rows)).matrix
+        fresh = scaled(read, columns=given) + scaled(features.matrix[rows], columns=~given)
+        return replace(features, matrix=with_rows(features.matrix, rows, fresh))
+
+
+def stacked(tables: list[FeatureTable]) -> tuple[FeatureTable, list[dict[str, str]]]:
+    """One table with the rows of all, and for each of them what its columns are called there.
+
+    Columns of one name are pooled. Those with no name of their own are told apart by their table's.
+    """
+    first = tables[0]
+    if len(tables) == 1:
+        return first, [{name: name for name in first.columns}]
+    may_clash = sum(any(map(is_made_up, each.columns)) for each in tables) > 1
+    spellings: dict[str, str] = {}
+    labels, frames = [], []
+    for each in tables:
+        own = {x: f"{x} of {each.name}" if may_clash and is_made_up(x) else x for x in each.columns}
+        own = {name: spellings.get(plain(label), label) for name, label in own.items()}
+        spellings |= {plain(label): label for label in own.values()}
+        cells = {label: each.table.column(name).cells for name, label in own.items()}
+        labels.append(own)
+        frames.append(pd.DataFrame({"": each.key.cells, **cells}))
+    name = " and ".join(each.name for each in tables)
+    table = Table(name, pd.concat(frames, ignore_index=True), has_header=False)
+    return FeatureTable(table, table.column(""), first.rules), labels

@@ -1,0 +1,91 @@
+"""Guessing what kind of feature a column holds."""
+
+import numpy as np
+
+from graftrec.data.names import USUAL_NAMES, declared_type, last_word, plain
+from graftrec.data.schema import FeatureKind
+from graftrec.io.parse import looks_like_date, parse_numbers, says_nothing
+from graftrec.io.table import Column
+
+LIST_SEPARATORS = "|;,"
+LIST_PADDING = " []{}'\""
+"""Lists are often saved as ['a', 'b']."""
+
+_NEARLY_ALL = 0.9
+_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode"}
+_ROW_NUMBERS = {"index", "row", "rownumber", "no", "nr"}
+_MEASURE_WORDS = {
+    *("age", "year", "years", "price", "cost", "amount", "income", "count", "size", "weight"),
+    *("height", "length", "duration", "runtime", "minutes", "pages", "episodes"),
+    *("date", "born", "joined", "created", "added", "released"),  # A spreadsheet's day numbers.
+}
+
+
+def guess_kind(column: Column) -> FeatureKind:
+    if (declared := declared_type(column.name)) == "token_seq":
+        return "text" if plain(column.name) in USUAL_NAMES["title"] else "list"
+    if declared in ("token", "float"):
+        return "category" if declared == "token" else "number"
+    says_something = ~says_nothing(column.values)
+    values = column.values[says_something]
+    if values.empty or last_word(column.name) in _CODE_WORDS:
+        return "category"
+    rows = np.bincount(column.codes)[says_something]
+    repeats = len(values) <= rows.sum() / 2
+
+    numbers = parse_numbers(values)
+    if np.average(~np.isnan(numbers), weights=rows) >= _NEARLY_ALL:
+        if plain(column.name) in USUAL_NAMES["time"]:
+            return "date"
+        if values.str.match(r"0\d+$").any():
+            return "category"  # Only a code, such as a ZIP code, is written with a leading zero.
+        is_whole = not (numbers % 1 > 0).any()
+        is_code = is_whole and repeats and last_word(column.name) not in _MEASURE_WORDS
+        return "category" if is_code else "number"
+    if np.average(looks_like_date(values), weights=rows) >= _NEARLY_ALL:
+        return "date"
+    if list_separator(column) is not None:
+        return "list"
+    has_words = values.str.contains(r"\S\s+\S").mean() >= 0.5
+    is_prose = values.str.count(r"\S+").mean() > 5
+    return "text" if is_prose or (has_words and not repeats) else "category"
+
+
+def why_useless(column: Column, is_only_column: bool) -> str | None:
+    if column.filled.empty:
+        return "always blank"
+    # Alone, a constant still says that an id is in the table, as a list of bargains does.
+    if len(column.values) == 1 and len(column.codes) > 1 and not is_only_column:
+        return "the same in every row"
+    if declared_type(column.name) == "float_seq":
+        return "vectors, which are for side=vectors"
+    if len(column.values) == len(column.codes) > 1:
+        if last_word(column.name) == "id" and not list_separator(column):
+            return "an id"
+        if plain(column.name) in _ROW_NUMBERS and not np.isnan(parse_numbers(column.values)).any():
+            return "a row number"
+    return None
+
+
+def holds_titles(column: Column) -> bool:
+    """Names that are nearly all different, for a table whose columns have none of their own."""
+    values = column.filled
+    if len(values) < 0.8 * len(column.codes) or guess_kind(column) != "text":
+        return False
+    return bool(values.str.count(r"\S+").mean() <= 20)
+
+
+def list_separator(column: Column) -> str | None:
+    """The character that cuts cells into short parts that recur, as clauses of prose do not."""
+    if declared_type(column.name) == "token_seq":
+        return " "
+    values = column.filled
+    for separator in LIST_SEPARATORS:
+        cut = values.str.contains(separator, regex=False)
+        if cut.mean() < 0.1 or not cut.any():
+            continue
+        parts = values.str.split(separator).explode().str.strip(LIST_PADDING)
+        is_short = parts.str.count(r"\S+").mean() <= 4
+        if is_short and (separator == "|" or parts.duplicated(keep=False).mean() >= 0.5):
+            return separator
+    return None

@@ -1,0 +1,102 @@
+"""Lists of items, for everyone or per user, as `--only`, `--exclude` and `--retire` take them."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.names import is_made_up, is_usual, last_word
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text, note_unknown, read_ids
+from graftrec.io.columns import id_column
+from graftrec.io.sources import read_table
+from graftrec.io.table import Source, Table
+from graftrec.messages import GraftrecError, examples, quote
+
+ItemSource = Source | Iterable[str | int]
+"""A table with an item column and perhaps a user column, or just the ids."""
+
+
+@dataclass(frozen=True)
+class ItemList:
+    name: str
+    users: pd.Series
+    """For each entry a user's id, or the empty string for everyone."""
+    items: np.ndarray
+    """For each entry an item's number, or UNKNOWN."""
+
+    @classmethod
+    def read(cls, source: ItemSource, role: str, data: Dataset) -> "ItemList":
+        """Unknown items are reported. An empty list is fine: nothing may be out of stock."""
+        if isinstance(source, str | os.PathLike) or hasattr(source, "columns"):
+            table = read_table(source, role, _AnyId(data), may_be_empty=True)
+            name, (users, ids) = table.name, _entries(table, data)
+        else:
+            name, ids = f"the {role} list", ids_as_text(source)
+            users = _everyone(ids)
+        users, ids = users[ids != ""], ids[ids != ""]
+        note_unknown(ids, data.items, "item", name, "cannot be matched")
+        return cls(name, users, data.items.find(ids))
+
+    @property
+    def is_per_user(self) -> bool:
+        return bool((self.users != "").any())
+
+    def shared(self) -> np.ndarray:
+        """The items that are listed for everyone."""
+        return np.unique(self.items[(self.users == "").to_numpy() & (self.items != UNKNOWN)])
+
+    def pairs(self, users: Vocabulary, items: int) -> sp.csr_array:
+        """A row for each of `users`, marking the items that are listed for them alone."""
+        rows = users.find(self.users)
+        known = (rows != UNKNOWN) & (self.items != UNKNOWN)
+        marks = np.ones(known.sum(), np.float32)
+        return sp.csr_array((marks, (rows[known], self.items[known])), (len(users), items))
+
+
+@dataclass(frozen=True)
+class _AnyId:
+    data: Dataset
+
+    def __contains__(self, text: object) -> bool:
+        return text in self.data.items.ids or text in self.data.users.ids
+
+
+def _entries(table: Table, data: Dataset) -> tuple[pd.Series, pd.Series]:
+    if len(table.names) == 1 and _is_an_id(table, data):
+        ids = pd.concat([pd.Series(table.names), _ids(table, table.names[0], data.items)])
+        return _everyone(ids), ids.reset_index(drop=True)
+    if len(table) == 0:
+        return (pd.Series(dtype="str"),) * 2
+    user, item = (id_column(table, role, data.rules) for role in ("user", "item"))
+    if not table.has_header and len(table.names) > 1:
+        user, item = table.names[:2]
+        if (data.items.find(table.column(item).values) == UNKNOWN).all():
+            user, item = None, user  # An id and a remark.
+    item = item or next((name for name in table.names if name != user), None)
+    if item is None:
+        raise GraftrecError(
+            f"{table.name} has no item column, only {examples(table.names)}.\n"
+            f"  List the items in a column called {quote(data.rules.item_col)}."
+        )
+    ids = _ids(table, item, data.items)
+    return _everyone(ids) if user is None else _ids(table, user, data.users), ids
+
+
+def _is_an_id(table: Table, data: Dataset) -> bool:
+    """A first line that names no column is an unknown id, which must be reported."""
+    [name] = table.names
+    is_label = is_usual(name) or is_made_up(name) or last_word(name) == "id"
+    return not (is_label or any(id_column(table, role, data.rules) for role in ("user", "item")))
+
+
+def _ids(table: Table, name: str, known: Vocabulary) -> pd.Series:
+    column = read_ids(table.column(name), known)
+    return column.cells
+
+
+def _everyone(ids: pd.Series) -> pd.Series:
+    return pd.Series("", pd.RangeIndex(len(ids)), dtype="str")

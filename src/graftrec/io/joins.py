@@ -1,0 +1,117 @@
+"""Joining the users or the items of the events to the tables that describe them."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from graftrec.data.features import ColumnEncoder, Features
+from graftrec.data.names import plain
+from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.features import FeatureTable, stacked
+from graftrec.io.infer_types import guess_kind, why_useless
+from graftrec.io.summary import ColumnSummary, TableSummary, left_out_of
+from graftrec.io.table import Column
+from graftrec.messages import GraftrecError, examples, quote
+
+
+@dataclass(frozen=True)
+class JoinedTables:
+    ids: Vocabulary
+    features: Features | None = None
+    table: FeatureTable | None = None
+    """All of its tables as one."""
+    title_col: str | None = None
+    summaries: tuple[TableSummary, ...] = ()
+
+
+def join(in_events: Column | None, tables: list[FeatureTable], role: str) -> JoinedTables:
+    """Choose a kind and tokens for each column. Without events, only the tables' ids count."""
+    own = [] if in_events is None else [in_events.filled]
+    integer = in_events is not None and in_events.typed_as_number
+    ids = Vocabulary.of(*own, *(each.key.values for each in tables), integer=integer)
+    if not tables:
+        return JoinedTables(ids)
+    matched = [None if in_events is None else _matches(each, in_events) for each in tables]
+    whole, labels = stacked(tables)
+    fitted = _fit_columns(whole, ids, role, _useless_columns(tables, labels))
+    encoders = tuple(encoder for encoder, _ in fitted.values())
+    is_given = any(not each.from_events for each in tables)
+    is_worth_having = any(len(x.tokens) > 1 for x in encoders) or (is_given and encoders)
+    titles = [whole.find(whole.rules.title_col)]
+    titles += [own.get(x.title_column() or "") for x, own in zip(tables, labels, strict=True)]
+    summaries = (
+        _summarise(each, role, count, [fitted[x][1] for x in own.values() if x in fitted])
+        for each, own, count in zip(tables, labels, matched, strict=True)
+    )
+    return JoinedTables(
+        ids,
+        whole.encode(encoders, ids) if is_worth_having else None,
+        whole,
+        next(filter(None, titles), None) if role == "item" else None,
+        tuple(summaries),
+    )
+
+
+def _matches(table: FeatureTable, in_events: Column) -> int:
+    """How many of the events' ids have a row in `table`. None at all is an error."""
+    if matched := int(in_events.values.isin(table.key.values).sum()):
+        return matched
+    here, there, key = table.name, in_events.table, table.key
+    raise GraftrecError(
+        f"none of the {len(key.values):,} ids in {here} (column {quote(key.name)}) occur in "
+        f"{there}.\n  {here} has {examples(list(key.values[:3]))}; "
+        f"{there} has {examples(list(in_events.filled[:3]))}.\n"
+        f"  Write the ids the same way in both, in a column called {quote(in_events.name)}."
+    )
+
+
+def _useless_columns(tables: list[FeatureTable], labels: list[dict[str, str]]) -> dict[str, str]:
+    """With the reason. One that several tables share may tell them apart, so it is kept."""
+    shared = Counter(label for own in labels for label in own.values())
+    reasons = {
+        label: why_useless(each.table.column(name), len(each.columns) == 1)
+        for each, own in zip(tables, labels, strict=True)
+        for name, label in own.items()
+        if shared[label] == 1
+    }
+    return {label: reason for label, reason in reasons.items() if reason}
+
+
+def _fit_columns(
+    source: FeatureTable, ids: Vocabulary, role: str, reasons: dict[str, str]
+) -> dict[str, tuple[ColumnEncoder, ColumnSummary]]:
+    rules, owners, fitted = source.rules, ids.find_rows(source.key), {}
+    chosen = {plain(name): kind for name, kind in rules.feature_kinds.items()}
+    partners = plain(rules.item_col if role == "user" else rules.user_col)
+    for name in source.columns:
+        if (kind := chosen.get(plain(name))) == "ignore":
+            continue
+        column, useless = source.table.column(name), None
+        if kind is None:
+            kind, useless = guess_kind(column), reasons.get(name)
+            # Who tagged an item is behaviour, and would give held-out events away.
+            if plain(name) == partners and len(source.key.values) < len(owners):
+                useless = useless if name.startswith("column ") else "the ids of the other side"
+        encoder = ColumnEncoder(name=name, kind=kind)
+        if useless is None:
+            encoder = ColumnEncoder.fit(column, kind, owners, rules.date_order)
+        about = ColumnSummary(name=name, kind=kind, tokens=len(encoder.tokens) - 1, useless=useless)
+        fitted[name] = encoder, about
+    return fitted
+
+
+def _summarise(
+    source: FeatureTable, role: str, matched: int | None, columns: list[ColumnSummary]
+) -> TableSummary:
+    return TableSummary(
+        name=source.name,
+        role=role,
+        key=source.key.name,
+        ids=len(source.key.values),
+        matched=matched,
+        columns=columns,
+        pooled=int((np.bincount(source.key.codes) > 1).sum()),
+        from_events=source.from_events,
+        **left_out_of(source.table),
+    )

@@ -1,0 +1,114 @@
+"""Numbers and times, as people write them."""
+
+import warnings
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from graftrec.io.table import Column
+from graftrec.messages import GraftrecError, examples, quote
+
+DateOrder = Literal["day-first", "month-first"]
+
+EARLIEST_EPOCH_SECONDS = 1e7
+"""Smaller "times" are weeks or periods, not seconds since 1970."""
+
+_NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
+_YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
+_SPREADSHEET_1970 = 25_569
+_NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    rf"(?i)(?:[a-z]{{3,9}},? )?(?:\d{{1,4}}[/.-]\d{{1,2}}[/.-]\d{{1,4}}"
+    rf"|\d{{1,2}}[ -]{_MONTH}[ ,-]+\d{{2,4}}|{_MONTH} \d{{1,2}}(?:st|nd|rd|th)?,? \d{{4}})"
+    r"(?:[ T,]+\d.*)?"
+)
+
+
+def says_nothing(values: pd.Series) -> np.ndarray:
+    """Which values stand for a missing number or time."""
+    return values.str.lower().isin(_NO_VALUE).to_numpy()
+
+
+def looks_like_date(values: pd.Series) -> np.ndarray:
+    return values.str.fullmatch(_DATE).to_numpy()
+
+
+def parse_numbers(values: pd.Series) -> np.ndarray:
+    """Floats, NaN where a value is no number. Reads "4,5", "1,234.50" and "$3"."""
+    text = values.str.replace("[$€£¥%\u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKC")  # Full-width digits.
+    # A comma that is not followed by exactly three digits cannot be grouping thousands.
+    if text.str.contains(r"\d,(?:\d{1,2}|\d{4,})\s*$").any():
+        grouped = text.str.contains(",")
+        text = text.mask(grouped, text.str.replace(".", "").str.replace(",", "."))
+    numbers = pd.to_numeric(text.str.replace(",", "").str.strip(), errors="coerce")
+    floats = numbers.to_numpy(np.float64, na_value=np.nan)
+    return np.where(np.isfinite(floats), floats, np.nan)
+
+
+def parse_ratings(values: pd.Series) -> np.ndarray:
+    return parse_numbers(values.str.lower().replace({"true": "1", "false": "0"}))
+
+
+def date_order(column: Column, given: DateOrder | None) -> DateOrder | None:
+    """Whether 01/02/2024 starts with the day. None if the column has no such dates."""
+    dates = column.values[column.values.str.contains(r"^\d{1,2}[/.-]\d{1,2}[/.-]\d{2}")]
+    if dates.empty:
+        return given
+    first, second = (
+        dates.str.replace(_NUMERIC_DATE + ".*", part, regex=True) for part in (r"\1", r"\2")
+    )
+    first, second = parse_numbers(first), parse_numbers(second)
+    day_first, month_first = dates[first > 12], dates[second > 12]
+    where = f"{column.table}, column {quote(column.name)}"
+    if len(day_first) and len(month_first):
+        raise GraftrecError(
+            f"{where} mixes dates that start with the day ({quote(day_first.iloc[0])}) and with "
+            f"the month ({quote(month_first.iloc[0])}). Write them one way, best as 2024-01-31."
+        )
+    if len(day_first) or len(month_first):
+        return "day-first" if len(day_first) else "month-first"
+    if given is None and (first != second).any():
+        raise GraftrecError(
+            f"{where}: {examples(list(dates[first != second]), 1)} could start with the day or "
+            "with the month.\n  Say which with --date-order day-first or --date-order month-first."
+        )
+    return given
+
+
+def parse_times(values: pd.Series, order: DateOrder | None) -> np.ndarray:
+    """Seconds since 1970 in UTC, NaN where a value is no time. Small numbers stay as they are."""
+    numbers = parse_numbers(values)
+    if values[~np.isnan(numbers)].str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
+        numbers[:] = np.nan  # 20240131 is a date, not a count of seconds.
+    elif not ((numbers < 20_000) | (numbers > 70_000)).any():
+        numbers = (numbers - _SPREADSHEET_1970) * 86_400  # A spreadsheet's days, 1954 to 2091.
+    # 1e11 seconds is past the year 5000, so anything larger is in milliseconds or finer.
+    for _ in range(3):
+        numbers = np.where(np.abs(numbers) > 1e11, numbers / 1000, numbers)
+    written = np.isnan(numbers) & values.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").to_numpy()
+    numbers[written] = _parse_dates(values[written], order)
+    return np.where((numbers > _YEAR_1) & (numbers < _YEAR_10000), numbers, np.nan)
+
+
+def as_day(seconds: float) -> str:
+    if abs(seconds) < EARLIEST_EPOCH_SECONDS:
+        return f"{seconds:g}"
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%d}"
+
+
+def _parse_dates(text: pd.Series, order: DateOrder | None) -> np.ndarray:
+    month_first = r"\2/\1/\3" if order == "day-first" else r"\1/\2/\3"
+    text = text.str.replace(_NUMERIC_DATE, month_first, regex=True)
+    seconds = np.full(len(text), np.nan)
+    # Fastest first: the last one parses value by value.
+    for style in ("ISO8601", None, "mixed"):
+        left = np.isnan(seconds)
+        with warnings.catch_warnings(action="ignore"):
+            times = pd.to_datetime(text[left], format=style, utc=True, errors="coerce")
+        seconds[left] = (times - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds()
+    return seconds

@@ -1,0 +1,133 @@
+"""From the user's tables to a dataset and its summary."""
+
+import numpy as np
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.names import is_made_up, plain
+from graftrec.data.schema import Schema
+from graftrec.data.texts import Texts
+from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.columns import EVENT_ROLES, named
+from graftrec.io.event_features import commonest_values, feature_columns
+from graftrec.io.events import EventLog, read_training_events
+from graftrec.io.features import FeatureTable
+from graftrec.io.joins import join
+from graftrec.io.summary import Summary, TableSummary, left_out_of
+from graftrec.io.table import Source
+from graftrec.messages import GraftrecError, examples, quote
+
+
+def read_dataset(
+    events: Source,
+    users: Source | None,
+    items: Source | None,
+    rules: Schema,
+    earlier: Schema | None = None,
+    uses: frozenset[str] = frozenset(),
+) -> tuple[Dataset, Summary]:
+    """`earlier` are the rules of another model, which hold where `rules` says nothing.
+
+    Raw text is kept only where `uses` has "review" or "description".
+    """
+    log = read_training_events(events, rules, earlier, "review" in uses)
+    if rules.min_rating is not None and np.isnan(log.rating).all():
+        raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
+    tables = _feature_tables(log, users, items)
+    _check_named_columns(rules, log, tables)
+    user, item = join(log.users, tables["user"], "user"), join(log.items, tables["item"], "item")
+
+    titles = descriptions = None
+    if item.table is not None and item.title_col is not None:
+        titles = item.table.titles(item.ids, item.title_col)
+    if "description" in uses and item.table is not None and item.features is not None:
+        descriptions = item.table.prose(item.ids, item.features)
+    data = Dataset(
+        users=user.ids,
+        items=item.ids,
+        events=log.numbered(user.ids, item.ids),
+        rules=log.rules.model_copy(update={"title_col": item.title_col}),
+        user_features=user.features,
+        item_features=item.features,
+        titles=titles,
+        texts=Texts(log.reviews(user.ids, item.ids), descriptions),
+        guests=log.guests(item.ids),
+    )
+    if data.liked.nnz == 0:
+        raise _nothing_liked(log)
+    return data, _summarise(log, data, [*user.summaries, *item.summaries])
+
+
+def _feature_tables(
+    log: EventLog, users: Source | None, items: Source | None
+) -> dict[str, list[FeatureTable]]:
+    """The given tables of each side, then what the events themselves say of it."""
+    tables = {
+        role: FeatureTable.read_each(sources, role, log.rules, Vocabulary.of(ids.filled))
+        for role, sources, ids in (("user", users, log.users), ("item", items, log.items))
+    }
+    given = [name for each in (*tables["user"], *tables["item"]) for name in each.columns]
+    for role, names in feature_columns(log, {plain(x) for x in given if not is_made_up(x)}).items():
+        tables[role] += [commonest_values(log, role, names)] if names else []
+    return tables
+
+
+def _check_named_columns(
+    given: Schema, log: EventLog, tables: dict[str, list[FeatureTable]]
+) -> None:
+    everything = [*tables["user"], *tables["item"]]
+    for name, kind in given.feature_kinds.items():
+        is_dropped = kind == "ignore" and named(log.table, name) in log.unused_columns
+        if not (is_dropped or any(each.find(name) for each in everything)):
+            columns = [x for each in everything for x in each.columns] + log.unused_columns
+            raise GraftrecError(
+                f"--feature names {quote(name)}, which no user or item table has, nor the events "
+                f"unused.\n  The candidates are {examples(columns, 20) or 'none'}."
+            )
+    if (
+        given.title_col
+        and tables["item"]
+        and not any(x.find(given.title_col) for x in tables["item"])
+    ):
+        columns = [name for each in tables["item"] for name in each.columns]
+        raise GraftrecError(
+            f"no item table has a column {quote(given.title_col)}. Their columns are "
+            f"{examples(columns, 20)}.\n  Name the right one with --title-col."
+        )
+
+
+def _nothing_liked(log: EventLog) -> GraftrecError:
+    if log.rules.min_rating is not None and not (log.rating >= log.rules.min_rating).any():
+        return GraftrecError(
+            f"every rating in {log.name} is below {log.rules.min_rating:g}, so nothing is liked.\n"
+            "  Lower --min-rating, or ignore ratings with --rating-col none."
+        )
+    return GraftrecError(
+        f"nothing in {log.name} is liked: each item was returned, rated low or given no weight.\n"
+        "  Check --weight, or ignore quantities with --quantity-col none."
+    )
+
+
+def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summary:
+    roles = {role: getattr(data.rules, f"{role}_col") for role in (*EVENT_ROLES, "text")}
+    best = np.argsort(-data.demand, kind="stable")[: min(3, len(data.active_items))]
+    titles = data.items.ids if data.titles is None else data.titles
+    timed = not np.isnan(log.time).all()
+    features = {x.name.partition(" of ")[0] for y in tables if y.from_events for x in y.columns}
+    features |= {x.name for each in tables if each.from_events for x in each.columns}
+    return Summary(
+        name=log.name,
+        events=len(data.events),
+        users=len(log.users.filled),
+        items=len(log.items.values),
+        guests=len(data.guests),
+        columns={role: name for role, name in roles.items() if name not in (None, "none")},
+        unused_columns=[name for name in log.unused_columns if name not in features],
+        repeats=len(data.events) - data.seen.nnz,
+        min_rating=data.rules.min_rating,
+        disliked=data.seen.nnz - data.liked.nnz,
+        returns=int((log.quantity < 0).sum()),
+        time_span=(np.nanmin(log.time), np.nanmax(log.time)) if timed else None,
+        tables=tables,
+        most_popular=[titles[item] or data.items.ids[item] for item in best],
+        **left_out_of(log.table),
+    )

@@ -1,0 +1,173 @@
+"""Files, by their extension: alone, packed, or as the parts of a folder or a zip."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path, PurePath
+from typing import IO, Any
+from urllib.parse import unquote
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+import scipy.sparse as sp
+
+from graftrec.io.sources.delimited import parse_delimited
+from graftrec.io.sources.frames import from_frame, from_sparse
+from graftrec.io.sources.json_rows import parse_json
+from graftrec.io.sources.parts import joined
+from graftrec.io.sources.selector import TableSelector
+from graftrec.io.sources.sizes import BYTES_A_CELL, BYTES_A_CHARACTER, need_room, read_bounded
+from graftrec.io.sources.sqlite import read_sqlite
+from graftrec.io.sources.workbook import parse_workbook
+from graftrec.io.table import Table
+from graftrec.messages import GraftrecError, examples, quote
+from graftrec.util.paths import InputPath, is_part
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+SQLITE_SUFFIXES = (".db", ".db3", ".sqlite", ".sqlite3")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_UNPACK: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".xz": lzma.open,
+    ".bz2": bz2.open,
+}
+TABLE_SUFFIXES = (
+    *(".csv", ".tsv", ".inter", ".user", ".item", ".zip", ".npz", *_JSON_SUFFIXES),
+    *(*PARQUET_SUFFIXES, *SQLITE_SUFFIXES, *_WORKBOOK_SUFFIXES, *_UNPACK),
+)
+_READ_FAULTS = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    csv.Error,
+    lzma.LZMAError,
+    zlib.error,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+)
+
+
+def read_place(place: InputPath, wanted: TableSelector) -> Table:
+    if not place.files:
+        what = "data in the folder" if place.path.is_dir() else "file"
+        raise GraftrecError(f"there is no {what} {place.path}.")
+    if place.files == [place.path]:
+        return _read_path(place.path, place.path.name, place.selector, wanted)
+    parts = (
+        _with_folder_columns(
+            _read_path(file, _within(file, place.path), place.selector, wanted), file
+        )
+        for file in place.files
+    )
+    return joined(parts, place.path.absolute().name)
+
+
+def _read_path(path: Path, name: str, selector: str | None, wanted: TableSelector) -> Table:
+    suffix = path.suffix.lower()
+    if suffix in SQLITE_SUFFIXES:
+        return read_sqlite(path, selector, wanted)
+    with _explained(path), path.open("rb") as stream:
+        if suffix == ".zip":
+            return _read_zip(zipfile.ZipFile(stream), name, selector, wanted)
+        return _read_stream(stream, name, selector, wanted)
+
+
+def _read_zip(
+    archive: zipfile.ZipFile, name: str, pattern: str | None, wanted: TableSelector
+) -> Table:
+    inside = sorted(x for x in archive.namelist() if is_part(x) and not x.endswith("/"))
+    chosen = [
+        x for x in inside if pattern in (None, x) or fnmatch(f"/{x}", f"*/{pattern}".rstrip("/"))
+    ]
+    if not chosen:
+        raise GraftrecError(
+            f"{name} has no file {quote(pattern or 'of data')}. "
+            f"It has {examples(archive.namelist(), 20) or 'nothing'}."
+        )
+    need_room(sum(archive.getinfo(x).file_size for x in chosen) * BYTES_A_CHARACTER, name)
+
+    def read(member: str) -> Table:
+        with _explained(f"{name}#{member}"), archive.open(member) as stream:
+            table = _read_stream(stream, f"{name}#{member}", None, wanted)
+        return _with_folder_columns(table, PurePath(member))
+
+    return joined(map(read, chosen), name)
+
+
+def _read_stream(
+    stream: IO[bytes], name: str, selector: str | None, wanted: TableSelector
+) -> Table:
+    path = PurePath(name.lower())
+    if path.suffix in _UNPACK:
+        stream, path = _UNPACK[path.suffix](stream), path.with_suffix("")
+    raw = read_bounded(stream, name)
+    if path.suffix in _WORKBOOK_SUFFIXES:
+        return parse_workbook(raw, name, selector, wanted)
+    if selector is not None:
+        raise GraftrecError(f"{name} holds one table, so it has no {quote(f'#{selector}')}.")
+    if path.suffix in PARQUET_SUFFIXES:
+        about = pyarrow.parquet.read_metadata(pa.BufferReader(raw))
+        need_room(about.num_rows * about.num_columns * BYTES_A_CELL, name)
+        return from_frame(name, pd.read_parquet(io.BytesIO(raw), dtype_backend="numpy_nullable"))
+    if path.suffix == ".npz":
+        return from_sparse(name, _load_sparse(raw, name), wanted.role)
+    text = _decoded(raw, name)
+    del raw
+    if path.suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*["}]', text):
+        return parse_json(text, name)
+    return parse_delimited(text, name, wanted)
+
+
+def _load_sparse(raw: bytes, name: str) -> sp.sparray:
+    need_room(sum(x.file_size for x in zipfile.ZipFile(io.BytesIO(raw)).infolist()), name)
+    matrix = sp.load_npz(io.BytesIO(raw))
+    if hasattr(matrix, "check_format"):
+        matrix.check_format(full_check=True)  # SciPy's compiled code trusts its indices.
+    return matrix
+
+
+def _decoded(raw: bytes, name: str) -> str:
+    import ftfy  # Slow to import, and not needed to load a model.
+
+    text, _ = ftfy.guess_bytes(raw)
+    if (at := text.find("\0")) >= 0:
+        line = text.count("\n", 0, at) + 1
+        raise GraftrecError(
+            f"{name} is not a CSV or JSON file: line {line} holds a zero byte.\n  Remove that, or "
+            "end the name in .parquet, .xlsx, .zip, .gz, .xz or .db if it is such a file."
+        )
+    return text.removeprefix("\ufeff")
+
+
+def _with_folder_columns(table: Table, file: PurePath) -> Table:
+    """Spark and Hive move a column into the names of folders, as in day=2024-01-31/part-0."""
+    pairs = (folder.partition("=") for folder in file.parent.parts if "=" in folder)
+    moved = {key: unquote(value) for key, _, value in pairs if key and key not in table.names}
+    moved = {key: "" if x == "__HIVE_DEFAULT_PARTITION__" else x for key, x in moved.items()}
+    return replace(table, frame=table.frame.assign(**moved)) if moved else table
+
+
+def _within(file: Path, folder: Path) -> str:
+    return str(file.relative_to(folder)) if file.is_relative_to(folder) else file.name
+
+
+@contextmanager
+def _explained(name: object) -> Iterator[None]:
+    try:
+        yield
+    except GraftrecError:
+        raise
+    except _READ_FAULTS as error:
+        raise GraftrecError(f"cannot read {name} as a table: {str(error).strip()}") from error

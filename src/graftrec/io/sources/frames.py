@@ -1,0 +1,91 @@
+"""Tables that are in memory already: data frames and sparse matrices."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+
+from graftrec.io.sources.sizes import BYTES_A_CELL, need_room
+from graftrec.io.table import Table, check_width, unique_names
+from graftrec.messages import GraftrecError, note
+
+MAX_NESTING = 32
+
+
+def from_memory(source: Any, role: str) -> Table:
+    if sp.issparse(source) and source.ndim == 2:
+        return from_sparse(f"the {role} matrix", source, role)
+    name = f"the {role} frame"
+    if isinstance(source, pd.DataFrame):
+        return from_frame(name, source)
+    if not hasattr(source, "__arrow_c_stream__") or isinstance(source, pd.Series):
+        hint = "Call its collect()." if hasattr(source, "collect") else "Give a path or a frame."
+        raise GraftrecError(f"{name} is a {type(source).__name__}. {hint}")
+    arrow = pa.table(source)
+    keys = unique_names(arrow.column_names, name)
+    columns = zip(keys, map(_from_arrow, arrow.columns), strict=True)
+    return from_frame(name, pd.DataFrame(dict(columns)))
+
+
+def from_frame(name: str, frame: pd.DataFrame) -> Table:
+    has_header = list(frame.columns) != list(range(frame.shape[1]))
+    named_levels = [level for level in frame.index.names if level and level not in frame.columns]
+    frame = frame.reset_index(named_levels) if named_levels else frame
+    names = unique_names(list(frame.columns) if has_header else [""] * frame.shape[1], name)
+    frame = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    if not names:
+        return Table(name, frame[:0])
+    keys, columns = zip(*_flattened(frame, name, 1), strict=True)
+    return Table(name, pd.concat(columns, axis=1, keys=unique_names(keys, name)), has_header)
+
+
+def from_records(records: list[dict[str, Any]], name: str) -> pd.DataFrame:
+    width = len(set().union(*records))
+    check_width(width, name)
+    need_room(len(records) * width * BYTES_A_CELL, name)
+    # As objects, or one missing id would turn the others into floats and round them.
+    return pd.DataFrame(records, dtype=object)
+
+
+def from_sparse(name: str, matrix: sp.sparray, role: str) -> Table:
+    """Rows and columns are numbered from 0: users by items, or ids by features."""
+    entries = sp.coo_array(matrix, copy=True)
+    entries.sum_duplicates()
+    entries.eliminate_zeros()
+    if role in ("users", "items"):
+        if len(np.unique(entries.data)) > 1:
+            note(f"{name}: a feature counts as present or absent, whatever its value.")
+        tokens = "f" + pd.Series(entries.col).astype("str")
+        return from_frame(name, pd.DataFrame({role[:-1]: entries.row, "feature": tokens}))
+    frame = pd.DataFrame({"user": entries.row, "item": entries.col, "value": entries.data})
+    if (entries.data < 0).any():
+        frame["liked"] = (entries.data > 0).astype(np.int8)  # As implicit and LightFM have it.
+    return from_frame(name, frame)
+
+
+def _flattened(frame: pd.DataFrame, name: str, depth: int) -> Iterator[tuple[str, pd.Series]]:
+    """A column of objects like {"id": 7} becomes a column for each key, as in "user.id"."""
+    if depth > MAX_NESTING:
+        raise too_deep(name)
+    for key, cells in frame.items():
+        if cells.dtype != object or dict not in set(map(type, cells)):
+            yield key, cells
+            continue
+        records = [each if isinstance(each, dict) else {"": each} for each in cells]
+        inner = from_records(records, name).set_axis(frame.index).dropna(axis=1, how="all")
+        for child, column in _flattened(inner, name, depth + 1):
+            yield f"{key}.{child}".removesuffix("."), column
+
+
+def too_deep(name: str) -> GraftrecError:
+    return GraftrecError(f"{name} is nested more than {MAX_NESTING} levels deep. Flatten it.")
+
+
+def _from_arrow(column: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_nested(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)  # to_pandas fails on Polars's lists.
+    # Without this flag, one missing id would turn the others into floats and round them.
+    return column.to_pandas(integer_object_nulls=True)

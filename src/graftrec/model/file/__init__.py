@@ -1,0 +1,1 @@
+"""The model file: its layout, its migrations and its checks."""

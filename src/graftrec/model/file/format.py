@@ -1,0 +1,185 @@
+"""The model file. docs/model-file.md describes it; a change of layout needs a new version."""
+
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.events import Events
+from graftrec.data.features import ColumnEncoder, Features
+from graftrec.data.schema import Schema
+from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.sources.files import TABLE_SUFFIXES
+from graftrec.messages import GraftrecError
+from graftrec.model.card import ModelCard
+from graftrec.model.file.safetensors import read_archive, read_outline, write_archive
+from graftrec.model.file.validate import check_card, check_combiner, check_data
+from graftrec.ranking.blend import Blend
+from graftrec.ranking.combiner import Combiner, Sum
+from graftrec.ranking.features import Signal
+from graftrec.ranking.rankers import Ranker
+from graftrec.scoring import SCORERS, Scorer
+from graftrec.scoring.item_stats import ItemStats, TimeQuantiles
+from graftrec.util.files import check_output, lock, replacing
+from graftrec.util.paths import PathLike
+
+FORMAT_VERSION = 3
+_DATA = ("users", "items", "events", "guests", "rules", "user_features", "item_features", "titles")
+
+
+class Contents(NamedTuple):
+    card: ModelCard
+    data: Dataset
+    combiner: Combiner
+    retired: pd.Index
+
+
+def write(path: PathLike, contents: Contents) -> None:
+    card, data, combiner, retired = contents
+    check_model_output(path)
+    tree = {
+        "format_version": FORMAT_VERSION,
+        "card": _packed(card),
+        **{name: _packed(getattr(data, name)) for name in _DATA},
+        "retired": retired,
+        **pack_combiner(combiner),
+    }
+    # An update that is under way would otherwise put the older model back.
+    with lock(path, only_if_used=True), replacing(path) as file:
+        write_archive(file, tree)
+
+
+def check_model_output(path: PathLike) -> None:
+    """A model does not know its sources, but a table is never what it should replace."""
+    check_output(path)
+    path = Path(path).expanduser()
+    is_table = path.suffix.lower() in TABLE_SUFFIXES and not looks_like_model(path)
+    if is_table and path.exists() and path.stat().st_size:
+        raise GraftrecError(f"writing {path} would overwrite a table. Name it NAME.graft.")
+
+
+def looks_like_model(path: PathLike) -> bool:
+    """By its name or its first bytes, so that a damaged one is not taken for a table."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() == ".graft":
+        return True
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(9)[5:] == b"\0\0\0{"
+    return False
+
+
+def read(path: PathLike, *, mapped: bool = False) -> Contents:
+    path = Path(path).expanduser()
+    try:
+        if not path.is_file():
+            raise GraftrecError(f"there is no model file {path}. Make one with graftrec fit.")
+        if (version := read_outline(path)["format_version"]) > FORMAT_VERSION:
+            raise GraftrecError(
+                f"{path} is in format {version}, and this graftrec reads up to "
+                f"{FORMAT_VERSION}. Upgrade graftrec."
+            )
+        tree = read_archive(path, may_lack_checksum=version < 3, mapped=mapped)
+        for older in range(tree["format_version"], FORMAT_VERSION):
+            tree = _MIGRATIONS[older](tree)
+        return _unpack(tree)
+    except (GraftrecError, MemoryError):
+        raise
+    except OSError as error:
+        raise GraftrecError(f"cannot read {path}: {error}") from error
+    except Exception as error:  # Foreign JSON can trip the unpacking in any way.
+        raise GraftrecError(
+            f"{path} is not a graftrec model, or is damaged. Copy it again, or fit anew."
+        ) from error
+
+
+def pack_scorer(scorer: Scorer) -> dict[str, Any]:
+    kinds = {each: kind for kind, each in SCORERS.items()}
+    return {"kind": kinds[type(scorer)], "fields": _packed(scorer)}
+
+
+def unpack_scorer(tree: dict[str, Any]) -> Scorer:
+    return SCORERS[tree["kind"]](**tree["fields"])
+
+
+def pack_combiner(combiner: Combiner) -> dict[str, Any]:
+    combine = {key: each for key, each in _packed(combiner).items() if key != "scorers"}
+    return {
+        "scorers": [pack_scorer(each) for each in combiner.scorers],
+        "combine": {"kind": "blend" if isinstance(combiner, Blend) else "sum", **combine},
+    }
+
+
+def unpack_combiner(tree: dict[str, Any]) -> Combiner:
+    combine = dict(tree["combine"])
+    kind = {"sum": Sum, "blend": Blend}[combine.pop("kind")]
+    if kind is Blend:
+        activity = combine["activity"]
+        combine["activity"] = ItemStats(**activity | {"clock": TimeQuantiles(**activity["clock"])})
+        for key, record in (("signals", Signal), ("rankers", Ranker)):
+            combine[key] = {name: record(**each) for name, each in combine[key].items()}
+    return kind([unpack_scorer(each) for each in tree["scorers"]], **combine)
+
+
+def _from_format_1(tree: dict[str, Any]) -> dict[str, Any]:
+    """Its events had no weights or quantities, and its scorers counted a repeat once."""
+    blank = np.full(len(tree["events"]["user"]), np.nan, np.float32)
+    tree["events"] |= {"weight": blank, "quantity": blank}
+    tree["rules"] |= {"use_strength": False, "quantity_col": "none"}
+    tree["combine"]["popularity"] = _unpack_data(_from_format_2(tree)).popularity
+    return tree | {"retired": pd.Index([], dtype="str")}
+
+
+def _from_format_2(tree: dict[str, Any]) -> dict[str, Any]:
+    return tree | {"guests": _packed(Events.none())}
+
+
+_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
+
+
+def _packed(node: Any) -> Any:
+    """Records as plain mappings, down to their arrays."""
+    match node:
+        case BaseModel():
+            return node.model_dump(mode="json")
+        case dict():
+            return {key: _packed(each) for key, each in node.items()}
+        case list() | tuple():
+            return [_packed(each) for each in node]
+    if is_dataclass(node):
+        return {field.name: _packed(getattr(node, field.name)) for field in fields(node)}
+    return node
+
+
+def _unpack(tree: dict[str, Any]) -> Contents:
+    data, combiner = _unpack_data(tree), unpack_combiner(tree)
+    check_data(data, tree["retired"])
+    check_combiner(combiner, data)
+    card = ModelCard(**tree["card"])
+    check_card(card)
+    return Contents(card, data, combiner, tree["retired"])
+
+
+def _unpack_data(tree: dict[str, Any]) -> Dataset:
+    return Dataset(
+        users=Vocabulary(**tree["users"]),
+        items=Vocabulary(**tree["items"]),
+        events=Events(**tree["events"]),
+        rules=Schema(**tree["rules"]),
+        user_features=_unpack_features(tree["user_features"]),
+        item_features=_unpack_features(tree["item_features"]),
+        titles=tree["titles"],
+        guests=Events(**tree["guests"]),
+    )
+
+
+def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
+    if tree is None:
+        return None
+    return Features(tuple(ColumnEncoder(**each) for each in tree["encoders"]), tree["matrix"])

@@ -1,0 +1,1 @@
+"""The second stage of the pipeline: features of candidates, rankers and reasons. No PyTorch."""

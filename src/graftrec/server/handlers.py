@@ -1,0 +1,114 @@
+"""From questions to answers, by the same steps as `Recommender.recommend`."""
+
+import secrets
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from graftrec.data.events import Events
+from graftrec.io.events import read_later_events
+from graftrec.io.features import FeatureTable
+from graftrec.messages import GraftrecError, silenced
+from graftrec.model.pipeline import Pipeline
+from graftrec.model.request import Request, build_query
+from graftrec.ranking.explain import Explainer
+from graftrec.scoring import ItemFilter, Query
+from graftrec.server.schemas import MAX_FIELDS, RecommendRequest
+from graftrec.server.store import LoadedModel, Snapshot
+
+Json = dict[str, Any]
+
+_VISITOR = f"visitor {secrets.token_hex(8)}"
+
+
+def kind_of(question: RecommendRequest) -> tuple[object, ...]:
+    """Plain questions of one kind can be answered together."""
+    return question.k, question.why, question.repeats, question.only is None
+
+
+def answers(snapshot: Snapshot, questions: list[RecommendRequest]) -> list[Json]:
+    """To plain questions of one kind, or to any one question."""
+    catalogue, first = snapshot.catalogue, questions[0]
+    model = catalogue.model
+    unknown: list[list[str]] = [[] for _ in questions]
+    repeats = model.card.repeats if first.repeats is None else first.repeats
+
+    def numbered(lists: list[Any]) -> list[list[int]]:
+        for ids, lost in zip(lists, unknown, strict=True):
+            lost += [each for each in ids or () if each not in catalogue.numbers]
+        return [
+            [catalogue.numbers[x] for x in ids or () if x in catalogue.numbers] for ids in lists
+        ]
+
+    if first.is_plain:
+        users = np.array([catalogue.user_number(each.user) for each in questions], np.int32)
+        later = Events.of_lists(numbered([each.history for each in questions]))
+        query, barred = build_query(model.data, users, later, repeats)
+    else:
+        query, barred, items = _read(catalogue, first, repeats)
+        numbered([items])
+    if snapshot.withheld or any(each.exclude for each in questions):
+        banned = numbered([each.exclude for each in questions])
+        banned = [
+            x + snapshot.withheld.get(str(q.user or ""), [])
+            for x, q in zip(banned, questions, strict=True)
+        ]
+        barred = barred + _marks(banned, barred.shape)
+    if first.only is None:
+        eligible = ItemFilter(barred, None if snapshot.in_stock.all() else snapshot.in_stock)
+    else:
+        chosen = numbered([each.only for each in questions])
+        granted = _marks([[x for x in row if snapshot.in_stock[x]] for row in chosen], barred.shape)
+        eligible = ItemFilter(barred, np.zeros_like(snapshot.in_stock), granted)
+
+    explainer = Explainer(model.data, model.combiner) if first.why else None
+    lists = Pipeline(model.combiner, first.k, None, explainer).lists(query, eligible)
+    rows = zip(*(x.tolist() for x in (*lists.picks, lists.basis)), unknown, strict=True)
+    replies: list[Json] = [
+        {
+            "items": catalogue.cards(items, scores),
+            "personal": basis != "popularity",
+            "basis": basis,
+            "unknown": lost,
+        }
+        for items, scores, basis, lost in rows
+    ]
+    if lists.reasons is not None:
+        for reply, reasons in zip(replies, lists.reasons, strict=True):
+            for pick, reason in zip(reply["items"], reasons, strict=False):
+                pick["why"] = reason
+    return replies
+
+
+def _read(
+    catalogue: LoadedModel, question: RecommendRequest, repeats: bool
+) -> tuple[Query, sp.csr_array, list[str]]:
+    """With the rows read as a file's would be. The last is the ids of the history's items."""
+    data, user = catalogue.model.data, question.user or _VISITOR
+    log = table = None
+    with silenced():
+        if question.history:
+            rows = [x if isinstance(x, dict) else {"item": x} for x in question.history]
+            log = read_later_events(_frame(user, rows), "history", data)
+        if question.attributes and data.user_features is not None:
+            frame = _frame(user, [question.attributes])
+            table = FeatureTable.read(frame, "user", data.rules, data.users)
+        request = Request.build(data, pd.Series([user], dtype="str"), log, table, repeats)
+    return request.query, request.eligible.barred, [] if log is None else log.items.values.tolist()
+
+
+def _frame(user: object, rows: list[Any]) -> pd.DataFrame:
+    def text(cell: Any) -> Any:
+        return (
+            list(map(text, cell)) if isinstance(cell, list) else "" if cell is None else str(cell)
+        )
+
+    if len(names := set().union(*rows)) > MAX_FIELDS:
+        raise GraftrecError(f"the rows have {len(names):,} keys, and the limit is {MAX_FIELDS}.")
+    return pd.DataFrame([{key: text(x) for key, x in row.items()} | {"user": user} for row in rows])
+
+
+def _marks(lists: list[list[int]], shape: tuple[int, int]) -> sp.csr_array:
+    return Events.of_lists(lists).seen(shape)

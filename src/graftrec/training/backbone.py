@@ -1,0 +1,70 @@
+"""A backbone trained alone."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from graftrec.algorithm import Settings
+from graftrec.data.dataset import Dataset
+from graftrec.messages import GraftrecError
+from graftrec.nn.backbones import BACKBONES, Backbone
+from graftrec.nn.columns import ColumnShard
+from graftrec.nn.fused import FusedNetwork
+from graftrec.nn.fusions import Fusion
+from graftrec.nn.graph import Graph
+from graftrec.nn.network import Network
+from graftrec.options import Options, lookup
+from graftrec.training.algorithms import NetworkAlgorithm
+from graftrec.training.config import ROOMIER, SHARPER, Training
+from graftrec.training.distributed import columns_of
+from graftrec.training.trainer import Trainer
+
+
+class BackboneAlgorithm(NetworkAlgorithm):
+    def __init__(self, backbone: str, settings: Settings) -> None:
+        self.name = backbone
+        self.backbone = lookup(BACKBONES, backbone, "backbone")
+        self.backbone_config = self.backbone.Config.pick(settings)
+        self.training = Training.over(self.backbone.defaults, settings)
+        self.uses = self.backbone.uses
+        needs_dots = self.training.loss == "softmax" or self.training.item_lengths != (1,)
+        if self.backbone.has_head and needs_dots:
+            raise GraftrecError(
+                f"{backbone} scores with a small network and not a dot product, so it takes "
+                "neither loss=softmax nor item_length.\n  Choose loss=bce or loss=bpr."
+            )
+
+    @property
+    def parts(self) -> list[Options]:
+        return [self.training, self.backbone_config]
+
+    def check(self, data: Dataset) -> None:
+        self.backbone.check(data)
+        super().check(data)
+
+    def build(self, graph: Graph) -> Backbone:
+        return self.backbone(self.backbone_config, graph, self.training.dim)
+
+    def splits_among(self, processes: int) -> bool:
+        if self.backbone.is_columnwise and self.training.dim % processes:
+            raise GraftrecError(
+                f"dim={self.training.dim} cannot be split evenly among {processes} processes."
+            )
+        return self.backbone.is_columnwise
+
+    def network(
+        self, graph: Graph, backbone: Backbone, fusion: Fusion | None, columns: ColumnShard
+    ) -> Network:
+        loss, l2, dropout = self.training.make_loss(), self.training.l2, self.training.dropout
+        network = FusedNetwork(graph, deepcopy(backbone), fusion, loss, l2, dropout)
+        network.keep_only(columns)
+        return network
+
+    def _networks(self, graph: Graph, trainer: Trainer) -> Iterator[tuple[Network, Settings]]:
+        yield self.network(graph, self.build(graph), None, columns_of(trainer.run)), {}
+        given = self.training.model_fields_set
+        is_open = trainer.validation is not None and not SHARPER.keys() & given
+        if is_open and self.backbone.is_columnwise and self.training.loss == "softmax":
+            # Only linear backbones are quick enough for a second try to be the default.
+            tried = SHARPER | {key: value for key, value in ROOMIER.items() if key not in given}
+            [(network, _)] = self.with_settings(tried)._networks(graph, trainer)
+            yield network, tried
