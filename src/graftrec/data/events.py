@@ -22,7 +22,7 @@ class Likes(NamedTuple):
 
 @dataclass(frozen=True)
 class Events:
-    """One entry per event, sorted by user, item and time. A missing value is NaN."""
+    """One entry per event, sorted by user, item, time and order. A missing value is NaN."""
 
     user: np.ndarray
     item: np.ndarray
@@ -30,22 +30,25 @@ class Events:
     time: np.ndarray
     weight: np.ndarray
     quantity: np.ndarray
+    order: np.ndarray
+    """The event's position among the rows as they arrived. It orders events of equal or no time."""
 
     @classmethod
     def none(cls) -> "Events":
-        kinds = np.int32, np.int32, np.float32, np.float64, np.float32, np.float32
+        kinds = np.int32, np.int32, np.float32, np.float64, np.float32, np.float32, np.int32
         return cls(*(np.empty(0, kind) for kind in kinds))
 
     @classmethod
     def of_lists(cls, items: list[list[int]]) -> "Events":
-        """Plain events with no time: user u had `items[u]`."""
+        """Plain events with no time: user u had `items[u]`, in that order."""
         user = np.repeat(np.arange(len(items), dtype=np.int32), [len(each) for each in items])
-        item = np.fromiter(chain.from_iterable(map(sorted, items)), np.int32, len(user))
+        item = np.fromiter(chain.from_iterable(items), np.int32, len(user))
         blank = np.full(len(user), np.nan, np.float32)
-        return cls(user, item, blank, blank.astype(np.float64), blank, blank)
+        order = np.arange(len(user), dtype=np.int32)
+        return cls(user, item, blank, blank.astype(np.float64), blank, blank, order).sorted()
 
     def sorted(self) -> "Events":
-        return self[np.lexsort((self.time, self._keys()))]
+        return self[np.lexsort((self.order, self.time, self._keys()))]
 
     def __len__(self) -> int:
         return len(self.user)
@@ -54,6 +57,7 @@ class Events:
         return Events(*(column[which] for column in self._columns()))
 
     def __add__(self, later: "Events") -> "Events":
+        later = replace(later, order=later.order + self.order.max(initial=-1) + 1)
         columns = zip(self._columns(), later._columns(), strict=True)
         return Events(*map(np.concatenate, columns)).sorted()
 
@@ -71,7 +75,7 @@ class Events:
         return self.user.astype(np.int64) << 32 | self.item
 
     def _tallied(self) -> pd.DataFrame:
-        frame = pd.DataFrame(dict(enumerate(self._columns())))
+        frame = pd.DataFrame(vars(self)).drop(columns="order")
         return frame.assign(nth=frame.groupby(list(frame), dropna=False).cumcount())
 
     def _columns(self) -> list[np.ndarray]:

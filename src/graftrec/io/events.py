@@ -70,7 +70,8 @@ class EventLog:
 
     def _events(self, user: np.ndarray, items: Vocabulary) -> Events:
         item = items.find_rows(self.items)
-        return Events(user, item, self.rating, self.time, self.weight, self.quantity)
+        order = np.arange(len(item), dtype=np.int32)
+        return Events(user, item, self.rating, self.time, self.weight, self.quantity, order)
 
 
 def read_training_events(

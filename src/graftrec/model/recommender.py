@@ -130,12 +130,9 @@ class Recommender:
             retire: Items never to recommend again.
             restore: Retired items to bring back.
         """
-        model = self._contents
-        model = model if items is None else updating.with_items(model, items, new_only=False)
-        model = model if users is None else updating.with_users(model, users)
-        model = model if events is None else updating.with_events(model, events)
-        model = model if restore is None else updating.with_restored(model, restore)
-        model = model if retire is None else updating.with_retired(model, retire)
+        model = updating.updated(
+            self._contents, events, users, items, retire=retire, restore=restore
+        )
         self.card, self.data, self.combiner, self.retired = model
         return self
 

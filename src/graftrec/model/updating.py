@@ -5,7 +5,6 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
-from graftrec.data.dataset import Dataset
 from graftrec.io import append
 from graftrec.io.events import read_later_events
 from graftrec.io.features import FeatureTable, stacked
@@ -13,8 +12,24 @@ from graftrec.io.item_lists import ItemList, ItemSource
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
 from graftrec.model.file.format import Contents
-from graftrec.ranking.combiner import Combiner
 from graftrec.util.paths import InputPath
+
+
+def updated(
+    model: Contents,
+    events: Source | None = None,
+    users: Source | None = None,
+    items: Source | None = None,
+    *,
+    retire: ItemSource | None = None,
+    restore: ItemSource | None = None,
+) -> Contents:
+    """The model after the changes that `Recommender.update` describes."""
+    model = model if items is None else with_items(model, items, new_only=False)
+    model = model if users is None else with_users(model, users)
+    model = model if events is None else with_events(model, events)
+    model = model if restore is None else with_restored(model, restore)
+    return model if retire is None else with_retired(model, retire)
 
 
 def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
@@ -27,15 +42,13 @@ def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
 
 def _with_item_table(model: Contents, table: FeatureTable, new_only: bool) -> Contents:
     data = append.with_item_table(model.data, table, new_only=new_only)
-    combiner, known = _grown(model, data), len(model.data.items)
+    known, rows = len(model.data.items), data.items.find(table.key.values)
+    combiner = model.combiner.with_items(data, known, rows[: 0 if new_only else None])
     if len(data.items) > known and not any(x.reads_item_features for x in combiner.scorers):
         note(
             f"this {model.card.name} model has no item features, so it cannot tell who will "
             f"like the {count(len(data.items) - known, 'new item')} in {table.name}."
         )
-    if not new_only and data.item_features is not None:
-        rows = data.items.find(table.key.values)
-        combiner = combiner.with_item_features(rows, data.item_features.matrix[rows])
     return model._replace(data=data, combiner=combiner)
 
 
@@ -73,7 +86,8 @@ def with_events(model: Contents, events: Source) -> Contents:
             f"{log.name}: added {count(len(new), 'item')} that the model did not know "
             f"({examples(list(new[:4]))})."
         )
-    return model._replace(data=data, combiner=_grown(model, data).with_events(data))
+    combiner = model.combiner.with_items(data, len(before.items), np.arange(0))
+    return model._replace(data=data, combiner=combiner.with_events(data))
 
 
 def with_retired(model: Contents, retire: ItemSource) -> Contents:
@@ -93,10 +107,3 @@ def _for_everyone(model: Contents, source: ItemSource, role: str) -> pd.Index:
             "  Give only an item column, or use recommend --exclude."
         )
     return model.data.items.ids[listed.shared()]
-
-
-def _grown(model: Contents, data: Dataset) -> Combiner:
-    """The model's combiner, extended to the items that `data` adds."""
-    new = np.arange(len(model.data.items), len(data.items))
-    features = None if data.item_features is None else data.item_features.matrix[new]
-    return model.combiner.with_new_items(len(new), features) if len(new) else model.combiner

@@ -43,6 +43,15 @@ class Combiner(ABC):
 
         return rank(score, query.history.shape, k, self.block_cells)
 
+    def with_items(self, data: Dataset, known: int, changed: np.ndarray) -> Self:
+        """For the items of `data` past the `known` ones, and the `changed` descriptions."""
+        combiner, features = self, data.item_features
+        if len(new := np.arange(known, len(data.items))):
+            combiner = self.with_new_items(len(new), features and features.matrix[new])
+        if features is None or not len(changed):
+            return combiner
+        return combiner.with_item_features(changed, features.matrix[changed])
+
     def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
         return replace(self, scorers=[x.with_new_items(count, features) for x in self.scorers])
 

@@ -1,24 +1,18 @@
 """The model file. docs/model-file.md describes it; a change of layout needs a new version."""
 
 from contextlib import suppress
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import Events
-from graftrec.data.features import ColumnEncoder, Features
-from graftrec.data.schema import Schema
-from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.sources.files import TABLE_SUFFIXES
 from graftrec.messages import GraftrecError
 from graftrec.model.card import ModelCard
-from graftrec.model.file.safetensors import read_archive, read_outline, write_archive
-from graftrec.model.file.validate import check_card, check_combiner, check_data
+from graftrec.model.file.data import check_data, migrate_data, pack_data, unpack_data
+from graftrec.model.file.safetensors import packed, read_archive, read_outline, write_archive
+from graftrec.model.file.validate import check_card, check_combiner
 from graftrec.ranking.blend import Blend
 from graftrec.ranking.combiner import Combiner, Sum
 from graftrec.ranking.features import Signal
@@ -28,8 +22,7 @@ from graftrec.scoring.item_stats import ItemStats, TimeQuantiles
 from graftrec.util.files import check_output, lock, replacing
 from graftrec.util.paths import PathLike
 
-FORMAT_VERSION = 3
-_DATA = ("users", "items", "events", "guests", "rules", "user_features", "item_features", "titles")
+FORMAT_VERSION = 4
 
 
 class Contents(NamedTuple):
@@ -44,8 +37,8 @@ def write(path: PathLike, contents: Contents) -> None:
     check_model_output(path)
     tree = {
         "format_version": FORMAT_VERSION,
-        "card": _packed(card),
-        **{name: _packed(getattr(data, name)) for name in _DATA},
+        "card": packed(card),
+        **pack_data(data),
         "retired": retired,
         **pack_combiner(combiner),
     }
@@ -86,8 +79,9 @@ def read(path: PathLike, *, mapped: bool = False) -> Contents:
                 f"{FORMAT_VERSION}. Upgrade graftrec."
             )
         tree = read_archive(path, may_lack_checksum=version < 3, mapped=mapped)
-        for older in range(tree["format_version"], FORMAT_VERSION):
-            tree = _MIGRATIONS[older](tree)
+        migrate_data(tree, version)
+        if version < 2:
+            tree["combine"]["popularity"] = unpack_data(tree).popularity
         return _unpack(tree)
     except (GraftrecError, MemoryError):
         raise
@@ -101,7 +95,7 @@ def read(path: PathLike, *, mapped: bool = False) -> Contents:
 
 def pack_scorer(scorer: Scorer) -> dict[str, Any]:
     kinds = {each: kind for kind, each in SCORERS.items()}
-    return {"kind": kinds[type(scorer)], "fields": _packed(scorer)}
+    return {"kind": kinds[type(scorer)], "fields": packed(scorer)}
 
 
 def unpack_scorer(tree: dict[str, Any]) -> Scorer:
@@ -109,7 +103,7 @@ def unpack_scorer(tree: dict[str, Any]) -> Scorer:
 
 
 def pack_combiner(combiner: Combiner) -> dict[str, Any]:
-    combine = {key: each for key, each in _packed(combiner).items() if key != "scorers"}
+    combine = {key: each for key, each in packed(combiner).items() if key != "scorers"}
     return {
         "scorers": [pack_scorer(each) for each in combiner.scorers],
         "combine": {"kind": "blend" if isinstance(combiner, Blend) else "sum", **combine},
@@ -127,59 +121,10 @@ def unpack_combiner(tree: dict[str, Any]) -> Combiner:
     return kind([unpack_scorer(each) for each in tree["scorers"]], **combine)
 
 
-def _from_format_1(tree: dict[str, Any]) -> dict[str, Any]:
-    """Its events had no weights or quantities, and its scorers counted a repeat once."""
-    blank = np.full(len(tree["events"]["user"]), np.nan, np.float32)
-    tree["events"] |= {"weight": blank, "quantity": blank}
-    tree["rules"] |= {"use_strength": False, "quantity_col": "none"}
-    tree["combine"]["popularity"] = _unpack_data(_from_format_2(tree)).popularity
-    return tree | {"retired": pd.Index([], dtype="str")}
-
-
-def _from_format_2(tree: dict[str, Any]) -> dict[str, Any]:
-    return tree | {"guests": _packed(Events.none())}
-
-
-_MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
-
-
-def _packed(node: Any) -> Any:
-    """Records as plain mappings, down to their arrays."""
-    match node:
-        case BaseModel():
-            return node.model_dump(mode="json")
-        case dict():
-            return {key: _packed(each) for key, each in node.items()}
-        case list() | tuple():
-            return [_packed(each) for each in node]
-    if is_dataclass(node):
-        return {field.name: _packed(getattr(node, field.name)) for field in fields(node)}
-    return node
-
-
 def _unpack(tree: dict[str, Any]) -> Contents:
-    data, combiner = _unpack_data(tree), unpack_combiner(tree)
+    data, combiner = unpack_data(tree), unpack_combiner(tree)
     check_data(data, tree["retired"])
     check_combiner(combiner, data)
     card = ModelCard(**tree["card"])
     check_card(card)
     return Contents(card, data, combiner, tree["retired"])
-
-
-def _unpack_data(tree: dict[str, Any]) -> Dataset:
-    return Dataset(
-        users=Vocabulary(**tree["users"]),
-        items=Vocabulary(**tree["items"]),
-        events=Events(**tree["events"]),
-        rules=Schema(**tree["rules"]),
-        user_features=_unpack_features(tree["user_features"]),
-        item_features=_unpack_features(tree["item_features"]),
-        titles=tree["titles"],
-        guests=Events(**tree["guests"]),
-    )
-
-
-def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
-    if tree is None:
-        return None
-    return Features(tuple(ColumnEncoder(**each) for each in tree["encoders"]), tree["matrix"])

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 import scipy.sparse as sp
+from pydantic import BaseModel
 
 _METADATA_KEY = "graftrec"
 _CHECKSUM = "$checksum"
@@ -25,6 +27,20 @@ _FAULTS = (
 
 class NotAnArchiveError(Exception):
     pass
+
+
+def packed(node: Any) -> Any:
+    """Records as plain mappings, down to their arrays."""
+    match node:
+        case BaseModel():
+            return node.model_dump(mode="json")
+        case dict():
+            return {key: packed(each) for key, each in node.items()}
+        case list() | tuple():
+            return [packed(each) for each in node]
+    if is_dataclass(node):
+        return {field.name: packed(getattr(node, field.name)) for field in fields(node)}
+    return node
 
 
 def write_archive(file: BinaryIO, tree: dict[str, Any]) -> None:
@@ -98,6 +114,12 @@ def read_archive(
         return json.loads(text, object_hook=unpack)
     except _FAULTS as error:
         raise NotAnArchiveError(str(error)) from error
+
+
+def need(holds: bool | np.bool_) -> None:
+    """Refuse a file whose parts contradict one another."""
+    if not holds:
+        raise ValueError("its parts do not fit together")
 
 
 def _mapped(path: Path) -> dict[str, np.ndarray]:

@@ -1,0 +1,80 @@
+"""The part of the model file that holds the dataset: its layout, migrations and checks."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.events import Events
+from graftrec.data.features import ColumnEncoder, Features
+from graftrec.data.schema import Schema
+from graftrec.data.vocabulary import Vocabulary
+from graftrec.model.file.safetensors import need, packed
+
+_SAVED = ("users", "items", "events", "guests", "rules", "user_features", "item_features", "titles")
+
+
+def pack_data(data: Dataset) -> dict[str, Any]:
+    return {name: packed(getattr(data, name)) for name in _SAVED}
+
+
+def migrate_data(tree: dict[str, Any], version: int) -> None:
+    """Bring the dataset in a file of an older format to the current layout, in place."""
+    if version < 2:
+        # Its events had no weights or quantities, and its scorers counted a repeat once.
+        blank = np.full(len(tree["events"]["user"]), np.nan, np.float32)
+        tree["events"] |= {"weight": blank, "quantity": blank}
+        tree["rules"] |= {"use_strength": False, "quantity_col": "none"}
+        tree["retired"] = pd.Index([], dtype="str")
+    if version < 3:
+        tree["guests"] = packed(Events.none())
+    if version < 4:
+        for events in tree["events"], tree["guests"]:
+            events["order"] = np.zeros(len(events["user"]), np.int32)
+
+
+def unpack_data(tree: dict[str, Any]) -> Dataset:
+    return Dataset(
+        users=Vocabulary(**tree["users"]),
+        items=Vocabulary(**tree["items"]),
+        events=Events(**tree["events"]),
+        rules=Schema(**tree["rules"]),
+        user_features=_unpack_features(tree["user_features"]),
+        item_features=_unpack_features(tree["item_features"]),
+        titles=tree["titles"],
+        guests=Events(**tree["guests"]),
+    )
+
+
+def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
+    if tree is None:
+        return None
+    return Features(tuple(ColumnEncoder(**each) for each in tree["encoders"]), tree["matrix"])
+
+
+def check_data(data: Dataset, retired: pd.Index) -> None:
+    users, items = data.shape
+    need(users > 0 and items > 0 and isinstance(retired, pd.Index))
+    need(data.users.ids.is_unique and data.items.ids.is_unique)
+    need(data.titles is None or (isinstance(data.titles, pd.Index) and len(data.titles) == items))
+    _check_events(data.events, range(users), items)
+    _check_events(data.guests, range(-1, 2**31), items)
+    _check_features(data.user_features, users)
+    _check_features(data.item_features, items)
+
+
+def _check_events(events: Events, users: range, items: int) -> None:
+    for name, column in vars(events).items():
+        need(column.shape == events.user.shape and column.ndim == 1)
+        need(column.dtype.kind == ("i" if name in ("user", "item", "order") else "f"))
+    if len(events):
+        need(int(events.user[0]) in users and int(events.user[-1]) in users)
+        need((events.user[1:] >= events.user[:-1]).all())
+        need(events.item.min() >= 0 and events.item.max() < items)
+
+
+def _check_features(features: Features | None, rows: int) -> None:
+    if features is not None:
+        need(features.matrix.shape == (rows, len(features.is_value)))
+        need(all(0 < len(each.tokens) == len(each.weights) for each in features.encoders))
