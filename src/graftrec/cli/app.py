@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from graftrec.cli import compare, fit, inspect, recommend, serve
+from graftrec.cli import compare, evaluate, fit, inspect, recommend, serve
 from graftrec.messages import without_passwords
 
 
@@ -32,7 +32,7 @@ app.command()(inspect.demo)
 app.command()(fit.fit)
 app.command()(recommend.recommend)
 app.command()(recommend.similar)
-app.command()(recommend.evaluate)
+app.command()(evaluate.evaluate)
 app.command()(compare.compare)
 app.command()(inspect.inspect)
 app.command()(fit.update)

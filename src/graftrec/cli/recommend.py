@@ -1,15 +1,14 @@
 """The commands that ask a model for lists."""
 
-import json
 import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import graftrec
 from graftrec.cli import display
-from graftrec.cli.flags import AsJson, Cluster, ModelFile, Only, Repeats, TableOutput, table
+from graftrec.cli.flags import Cluster, ModelFile, Only, Repeats, TableOutput, table
 from graftrec.util.files import check_output, check_parts_output
 
 _VARIETY = "Variety"
@@ -94,24 +93,3 @@ def similar(
         check_output(output, model)
     loaded = graftrec.load(model)
     display.picks(loaded.similar(item, k), loaded, output)
-
-
-def evaluate(
-    model: ModelFile,
-    test: Annotated[list[str], Argument(metavar="TEST", help="Events that were kept out of fit.")],
-    k: Annotated[
-        list[int] | None,
-        Option("-k", metavar="N", help="List length; may be repeated. Default: 10 and 20."),
-    ] = None,
-    only: Only = None,
-    repeats: Repeats = None,
-    as_json: AsJson = False,
-) -> None:
-    """Measure a model's lists against test events."""
-    metrics = graftrec.evaluate(
-        graftrec.load(model), test, *([k] if k else []), only=only, repeats=repeats
-    )
-    if as_json:
-        print(json.dumps(metrics))
-    else:
-        display.metrics(metrics)
