@@ -19,19 +19,26 @@ from threadpoolctl import threadpool_limits
 from graftrec.messages import GraftrecError, log, note, quote, silenced
 from graftrec.model.pipeline import nearest_items
 from graftrec.server import explorer
-from graftrec.server.auth import AuthMiddleware
 from graftrec.server.batching import Batcher
-from graftrec.server.http import QUESTION_BODY, REFUSALS, as_json, checked, question_in, refused
+from graftrec.server.http import (
+    REFUSALS,
+    REQUEST_BODY,
+    AuthMiddleware,
+    as_json,
+    checked,
+    read_request,
+    refused,
+)
+from graftrec.server.launching import SETTINGS_VARIABLE, TOKEN_VARIABLE, ServerSettings
 from graftrec.server.metrics import Metrics, MetricsMiddleware
 from graftrec.server.schemas import (
     MAX_K,
     Health,
     IdText,
-    Picks,
+    ItemsResponse,
     RecommendRequest,
     RecommendResponse,
 )
-from graftrec.server.settings import SETTINGS_VARIABLE, TOKEN_VARIABLE, ServerSettings
 from graftrec.server.store import ModelStore
 
 POLL_SECONDS = 0.2
@@ -48,7 +55,8 @@ def from_environment() -> FastAPI:
 
 def create_app(settings: ServerSettings, token: str) -> FastAPI:
     with silenced():  # The launcher has given the notes.
-        store, metrics = ModelStore(settings), Metrics(settings.workers)
+        store = ModelStore(settings.model, settings.exclude, settings.scratch)
+    metrics = Metrics(settings.workers)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -79,7 +87,7 @@ def create_app(settings: ServerSettings, token: str) -> FastAPI:
 
     for fault in (GraftrecError, RequestValidationError):
         app.add_exception_handler(fault, refused)
-    app.add_middleware(AuthMiddleware, settings, token)
+    app.add_middleware(AuthMiddleware, settings.loopback_host, token)
     app.add_middleware(MetricsMiddleware, metrics)
     if token:
         schemes = {"token": {"type": "http", "scheme": "bearer"}}
@@ -91,32 +99,32 @@ def create_app(settings: ServerSettings, token: str) -> FastAPI:
 def _add_lists(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
     batcher = Batcher(store)
 
-    async def respond(question: RecommendRequest) -> Response:
-        answer = await batcher.answer(question)
+    async def respond(body: RecommendRequest) -> Response:
+        answer = await batcher.answer(body)
         metrics.lists(answer["basis"]).inc()
         return as_json(answer)
 
-    @app.post("/recommend", response_model=RecommendResponse, openapi_extra=QUESTION_BODY)
+    @app.post("/recommend", response_model=RecommendResponse, openapi_extra=REQUEST_BODY)
     async def recommend(request: Request) -> Response:
         """The best items for a user, or for a visitor with a history or attributes."""
-        return await respond(await question_in(request))
+        return await respond(await read_request(request))
 
     @app.get("/recommend", response_model=RecommendResponse)
     async def recommend_for_user(user: IdText, k: K = 10, why: bool = False) -> Response:
         """The best items for a user. An unknown one gets the most popular."""
         return await respond(checked({"user": user, "k": k, "why": why}))
 
-    @app.get("/similar", response_model=Picks)
+    @app.get("/similar", response_model=ItemsResponse)
     def similar(item: IdText, k: K = 10) -> Response:
         """The items most like this one."""
         snapshot = store.snapshot
-        if (number := snapshot.catalogue.numbers.get(item)) is None:
+        if (number := snapshot.loaded.item_numbers.get(item)) is None:
             raise HTTPException(404, f"the model does not know the item {quote(item)}.")
         picks = nearest_items(
-            snapshot.catalogue.model.combiner, np.array([number]), snapshot.in_stock, k
+            snapshot.loaded.model.combiner, np.array([number]), snapshot.available, k
         )
         return as_json(
-            {"items": snapshot.catalogue.cards(picks.items[0].tolist(), picks.scores[0].tolist())}
+            {"items": snapshot.loaded.to_json(picks.items[0].tolist(), picks.scores[0].tolist())}
         )
 
 
@@ -128,7 +136,7 @@ def _add_status(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
         brief = Health(status="degraded" if problems else "ok")
         if not request.scope["is_trusted"]:
             return brief
-        model = store.snapshot.catalogue.model.description.headline
+        model = store.snapshot.loaded.model.description.headline
         return Health(status=brief.status, model=model, problems=problems)
 
     @app.get("/metrics", response_class=PlainTextResponse)

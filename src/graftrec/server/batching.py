@@ -1,4 +1,4 @@
-"""Plain questions that arrive together are scored together, for little more than one costs."""
+"""Plain requests that arrive together are scored together, for little more than one costs."""
 
 import asyncio
 from collections import defaultdict
@@ -15,13 +15,13 @@ class Batcher:
         self._store = store
         self._waiting: list[tuple[RecommendRequest, asyncio.Future[Json]]] = []
 
-    async def answer(self, question: RecommendRequest) -> Json:
-        if question.why or not question.is_plain:  # Too slow to hold the others up for.
-            return (await asyncio.to_thread(answers, self._store.snapshot, [question]))[0]
+    async def answer(self, request: RecommendRequest) -> Json:
+        if request.why or not request.is_plain:  # Too slow to hold the others up for.
+            return (await asyncio.to_thread(answers, self._store.snapshot, [request]))[0]
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._gather, 0)
-        self._waiting.append((question, reply := loop.create_future()))
+        self._waiting.append((request, reply := loop.create_future()))
         return await reply
 
     def _gather(self, before: int) -> None:
@@ -30,13 +30,13 @@ class Batcher:
             asyncio.get_running_loop().call_soon(self._gather, len(self._waiting))
             return
         waiting, self._waiting, kinds = self._waiting, [], defaultdict(list)
-        for question, reply in waiting:
+        for request, reply in waiting:
             if not reply.cancelled():
-                kinds[kind_of(question)].append((question, reply))
+                kinds[kind_of(request)].append((request, reply))
         for alike in kinds.values():
-            questions, replies = zip(*alike, strict=True)
+            requests, replies = zip(*alike, strict=True)
             try:
-                results = answers(self._store.snapshot, list(questions))
+                results = answers(self._store.snapshot, list(requests))
             except Exception as error:  # Or its requests would wait for ever.
                 for reply in replies:
                     reply.set_exception(error)

@@ -21,7 +21,7 @@ MATCHES, SHOWN_HISTORY, SHOWN_CATEGORIES = 12, 100, 8
 def add_routes(app: FastAPI, store: ModelStore) -> None:
     @app.get("/explore/model", include_in_schema=False)
     def model() -> Response:
-        about = store.snapshot.catalogue.model.description
+        about = store.snapshot.loaded.model.description
         validation = about.validation and about.validation.model_dump(mode="json")
         return as_json({"headline": about.headline, "validation": validation})
 
@@ -29,7 +29,7 @@ def add_routes(app: FastAPI, store: ModelStore) -> None:
     def search(
         kind: Literal["user", "item"], text: Annotated[str, Query(max_length=MAX_ID)] = ""
     ) -> Response:
-        return as_json(_matches(store.snapshot.catalogue, kind, text.strip()))
+        return as_json(_matches(store.snapshot.loaded, kind, text.strip()))
 
     @app.get("/explore/taste", include_in_schema=False)
     def taste(
@@ -38,22 +38,23 @@ def add_routes(app: FastAPI, store: ModelStore) -> None:
         picked: Annotated[list[IdText], Query(max_length=SHOWN_HISTORY)] = [],  # noqa: B006
     ) -> Response:
         """A user's or a visitor's likes, latest first, and their mix beside that of the picks."""
-        catalogue = store.snapshot.catalogue
+        loaded = store.snapshot.loaded
         likes, picks = (
-            [catalogue.numbers[x] for x in ids if x in catalogue.numbers] for ids in (liked, picked)
+            [loaded.item_numbers[x] for x in ids if x in loaded.item_numbers]
+            for ids in (liked, picked)
         )
-        users = np.array([catalogue.user_number(user)], np.int32)
-        query, _ = build_query(catalogue.model.data, users, Events.of_lists([likes]), False)
+        users = np.array([loaded.user_number(user)], np.int32)
+        query, _ = build_query(loaded.model.data, users, Events.of_lists([likes]), False)
         history = query.history.indices[np.argsort(-query.times, kind="stable")]
-        cards = [catalogue.card(each) for each in history[:SHOWN_HISTORY]]
+        cards = [loaded.item_json(each) for each in history[:SHOWN_HISTORY]]
         return as_json(
-            {"history": cards, "likes": len(history), "mix": _mix(catalogue, history, picks)}
+            {"history": cards, "likes": len(history), "mix": _mix(loaded, history, picks)}
         )
 
 
-def _matches(catalogue: LoadedModel, kind: str, text: str) -> list[Json]:
+def _matches(loaded: LoadedModel, kind: str, text: str) -> list[Json]:
     """An exact id first; then users in order, or items by popularity."""
-    data = catalogue.model.data
+    data = loaded.model.data
     ids = data.users.ids if kind == "user" else data.items.ids
     found = ids.str.contains(text, case=False, regex=False)
     if kind == "item" and data.titles is not None:
@@ -63,14 +64,14 @@ def _matches(catalogue: LoadedModel, kind: str, text: str) -> list[Json]:
     best = numbers[np.argsort(-merit, kind="stable")[:MATCHES]]
     # As text, since JavaScript would round a 19-digit number.
     return [
-        {"item": ids[x], "title": catalogue.card(x).get("title") if kind == "item" else None}
+        {"item": ids[x], "title": loaded.item_json(x).get("title") if kind == "item" else None}
         for x in best
     ]
 
 
-def _mix(catalogue: LoadedModel, history: np.ndarray, picks: list[int]) -> list[Json]:
+def _mix(loaded: LoadedModel, history: np.ndarray, picks: list[int]) -> list[Json]:
     try:
-        categories = Categories.of(catalogue.model.data, None, "the explorer")
+        categories = Categories.of(loaded.model.data, None, "the explorer")
     except GraftrecError:
         return []
     past, next_ = (

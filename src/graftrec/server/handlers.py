@@ -1,4 +1,4 @@
-"""From questions to answers, by the same steps as `Recommender.recommend`."""
+"""From requests to answers, by the same steps as `Recommender.recommend`."""
 
 import secrets
 from typing import Any
@@ -23,52 +23,54 @@ Json = dict[str, Any]
 _VISITOR = f"visitor {secrets.token_hex(8)}"
 
 
-def kind_of(question: RecommendRequest) -> tuple[object, ...]:
-    """Plain questions of one kind can be answered together."""
-    return question.k, question.why, question.repeats, question.only is None
+def kind_of(request: RecommendRequest) -> tuple[object, ...]:
+    """Plain requests of one kind can be answered together."""
+    return request.k, request.why, request.repeats, request.only is None
 
 
-def answers(snapshot: Snapshot, questions: list[RecommendRequest]) -> list[Json]:
-    """To plain questions of one kind, or to any one question."""
-    catalogue, first = snapshot.catalogue, questions[0]
-    model = catalogue.model
-    unknown: list[list[str]] = [[] for _ in questions]
+def answers(snapshot: Snapshot, requests: list[RecommendRequest]) -> list[Json]:
+    """To plain requests of one kind, or to any one request."""
+    loaded, first = snapshot.loaded, requests[0]
+    model = loaded.model
+    unknown: list[list[str]] = [[] for _ in requests]
     repeats = model.card.repeats if first.repeats is None else first.repeats
 
     def numbered(lists: list[Any]) -> list[list[int]]:
         for ids, lost in zip(lists, unknown, strict=True):
-            lost += [each for each in ids or () if each not in catalogue.numbers]
+            lost += [each for each in ids or () if each not in loaded.item_numbers]
         return [
-            [catalogue.numbers[x] for x in ids or () if x in catalogue.numbers] for ids in lists
+            [loaded.item_numbers[x] for x in ids or () if x in loaded.item_numbers] for ids in lists
         ]
 
     if first.is_plain:
-        users = np.array([catalogue.user_number(each.user) for each in questions], np.int32)
-        later = Events.of_lists(numbered([each.history for each in questions]))
+        users = np.array([loaded.user_number(each.user) for each in requests], np.int32)
+        later = Events.of_lists(numbered([each.history for each in requests]))
         query, barred = build_query(model.data, users, later, repeats)
     else:
-        query, barred, items = _read(catalogue, first, repeats)
+        query, barred, items = _read(loaded, first, repeats)
         numbered([items])
-    if snapshot.withheld or any(each.exclude for each in questions):
-        banned = numbered([each.exclude for each in questions])
+    if snapshot.excluded_per_user or any(each.exclude for each in requests):
+        banned = numbered([each.exclude for each in requests])
         banned = [
-            x + snapshot.withheld.get(str(q.user or ""), [])
-            for x, q in zip(banned, questions, strict=True)
+            x + snapshot.excluded_per_user.get(str(q.user or ""), [])
+            for x, q in zip(banned, requests, strict=True)
         ]
         barred = barred + _marks(banned, barred.shape)
     if first.only is None:
-        eligible = ItemFilter(barred, None if snapshot.in_stock.all() else snapshot.in_stock)
+        eligible = ItemFilter(barred, None if snapshot.available.all() else snapshot.available)
     else:
-        chosen = numbered([each.only for each in questions])
-        granted = _marks([[x for x in row if snapshot.in_stock[x]] for row in chosen], barred.shape)
-        eligible = ItemFilter(barred, np.zeros_like(snapshot.in_stock), granted)
+        chosen = numbered([each.only for each in requests])
+        granted = _marks(
+            [[x for x in row if snapshot.available[x]] for row in chosen], barred.shape
+        )
+        eligible = ItemFilter(barred, np.zeros_like(snapshot.available), granted)
 
     explainer = Explainer(model.data, model.combiner) if first.why else None
     lists = Pipeline(model.combiner, first.k, None, explainer).lists(query, eligible)
     rows = zip(*(x.tolist() for x in (*lists.picks, lists.basis)), unknown, strict=True)
     replies: list[Json] = [
         {
-            "items": catalogue.cards(items, scores),
+            "items": loaded.to_json(items, scores),
             "personal": basis != "popularity",
             "basis": basis,
             "unknown": lost,
@@ -83,20 +85,20 @@ def answers(snapshot: Snapshot, questions: list[RecommendRequest]) -> list[Json]
 
 
 def _read(
-    catalogue: LoadedModel, question: RecommendRequest, repeats: bool
+    loaded: LoadedModel, request: RecommendRequest, repeats: bool
 ) -> tuple[Query, sp.csr_array, list[str]]:
     """With the rows read as a file's would be. The last is the ids of the history's items."""
-    data, user = catalogue.model.data, question.user or _VISITOR
+    data, user = loaded.model.data, request.user or _VISITOR
     log = table = None
     with silenced():
-        if question.history:
-            rows = [x if isinstance(x, dict) else {"item": x} for x in question.history]
+        if request.history:
+            rows = [x if isinstance(x, dict) else {"item": x} for x in request.history]
             log = read_later_events(_frame(user, rows), "history", data)
-        if question.attributes and data.user_features is not None:
-            frame = _frame(user, [question.attributes])
+        if request.attributes and data.user_features is not None:
+            frame = _frame(user, [request.attributes])
             table = FeatureTable.read(frame, "user", data.rules, data.users)
-        request = Request.build(data, pd.Series([user], dtype="str"), log, table, repeats)
-    return request.query, request.eligible.barred, [] if log is None else log.items.values.tolist()
+        built = Request.build(data, pd.Series([user], dtype="str"), log, table, repeats)
+    return built.query, built.eligible.barred, [] if log is None else log.items.values.tolist()
 
 
 def _frame(user: object, rows: list[Any]) -> pd.DataFrame:

@@ -9,14 +9,28 @@ from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pydantic import BaseModel
+
 from graftrec.messages import GraftrecError, quote
-from graftrec.server.settings import SETTINGS_VARIABLE, TOKEN_VARIABLE, ServerSettings
 from graftrec.server.store import ModelStore
 from graftrec.util.extras import need_extra
 from graftrec.util.paths import PathLike
 from graftrec.util.progress import Reporter
 
 MAX_WORKERS = 256
+
+
+TOKEN_VARIABLE = "GRAFTREC_TOKEN"
+SETTINGS_VARIABLE = "GRAFTREC_SERVER"
+
+
+class ServerSettings(BaseModel, frozen=True):
+    model: Path
+    exclude: Path | None
+    scratch: Path
+    """A private folder that all workers share."""
+    loopback_host: str | None
+    workers: int
 
 
 def serve(
@@ -46,11 +60,11 @@ def serve(
             model=Path(model).expanduser().absolute(),
             exclude=None if exclude is None else Path(exclude).expanduser().absolute(),
             scratch=Path(scratch),
-            host=host,
-            is_loopback=ipaddress.ip_address(address).is_loopback,
+            loopback_host=host if ipaddress.ip_address(address).is_loopback else None,
             workers=workers,
         )
-        ModelStore(settings)  # So that a bad file is an error here, and not a worker's traceback.
+        # So that a bad file is an error here, and not a worker's traceback.
+        ModelStore(settings.model, settings.exclude, settings.scratch)
         variables = {SETTINGS_VARIABLE: settings.model_dump_json()}
         if workers > 1:
             variables["PROMETHEUS_MULTIPROC_DIR"] = scratch

@@ -44,18 +44,18 @@ class RecommendRequest(BaseModel, extra="forbid", strict=True, frozen=True):
         return not self.attributes and dict not in map(type, self.history or ())
 
 
-class Pick(BaseModel):
+class ScoredItem(BaseModel):
     item: str | int
     title: str | None = None
     score: float
     why: str | None = None
 
 
-class Picks(BaseModel):
-    items: list[Pick]
+class ItemsResponse(BaseModel):
+    items: list[ScoredItem]
 
 
-class RecommendResponse(Picks):
+class RecommendResponse(ItemsResponse):
     personal: bool = Field(description="False for the fallback: the most popular items.")
     basis: Literal["history", "attributes", "popularity"]
     unknown: list[str] = Field(description="The request's items that the model does not know.")
