@@ -193,7 +193,7 @@ def test_the_demo_says_that_it_is_generated_and_its_model_works(cli):
         ("events.csv --model atgcn", "--items"),
         ("events.csv --items items.csv --model atgcn:heads=3", "heads=3"),
         ("events.csv --set lr=1e30", "diverged"),
-        ("events.csv --validate often", "time, random or none"),
+        ("events.csv --validate often", "time, last, random or none"),
         ("events.csv --device cuda:99", "--device cpu"),
         ("events.csv --model ease --device tpu", "cpu or cuda"),
         ("events.csv --seed -1", "seed"),

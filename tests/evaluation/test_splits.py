@@ -5,7 +5,15 @@ from planted import dataset
 
 from graftrec import GraftrecError
 from graftrec.evaluation.holdout import Holdout
-from graftrec.evaluation.splits import latest_split, random_split, time_split
+from graftrec.evaluation.splits import (
+    cold_item_split,
+    cold_user_split,
+    last_split,
+    latest_split,
+    per_user_split,
+    random_split,
+    time_split,
+)
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +88,28 @@ def test_with_repeats_a_pair_of_the_training_rows_can_be_a_hit(log):
     split = held(log, repeats=True)
     assert (split.relevant != split.held_out.liked).nnz == 0
     assert (split.relevant * split.train.liked).nnz > 0
+
+
+@pytest.mark.parametrize(
+    ("times", "last"), [([5, 9, 9, 1, 3, 2, 7], {"a": "y", "b": "x"}), (None, {"a": "w", "b": "z"})]
+)
+def test_a_last_split_goes_by_time_then_by_row_and_spares_an_only_event(times, last):
+    events = pd.DataFrame({"user": list("aaaabbc"), "item": list("xzywxzx")})
+    data = dataset(events if times is None else events.assign(time=times))
+
+    out = last_split(data).held_out.events
+
+    assert dict(zip(data.users.ids[out.user], data.items.ids[out.item], strict=True)) == last
+    assert len(out) == 2
+
+
+def test_validation_on_last_events_needs_no_times(log):
+    split = held(log.drop(columns="time"), kind="last")
+    assert sorted(split.held_out.events.order) == sorted(log.groupby("user").tail(1).index)
+
+
+@pytest.mark.parametrize("draw", [random_split, per_user_split, cold_user_split, cold_item_split])
+def test_a_larger_share_holds_out_all_that_a_smaller_one_does(log, draw):
+    small, large = (draw(dataset(log), x, np.random.default_rng(0)).held for x in (0.2, 0.6))
+    assert 0 < small.sum() < large.sum()
+    assert large[small].all()

@@ -56,7 +56,8 @@ def test_the_figures_are_those_of_fit_and_evaluate_on_the_same_rows(clubs):
 
 
 def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, trainings):
-    models = ["mf:temperature=0.2", "graphtransfer:side=ease"]
+    # The temperature has two steps each way, so no search of it ends before its third trial.
+    models = ["mf:lr=0.05", "graphtransfer:side=ease"]
 
     report = compare(clubs.events, models=models, options=QUICK, trials=3)
 
@@ -70,7 +71,7 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
     for _, data, tuned in trainings:
         assert (data.seen * held_out.test.seen).nnz == 0
         assert (data.seen.nnz < held_out.learned.seen.nnz) == tuned
-    assert "temperature" not in report.table()["chosen"][0]
+    assert "lr" not in report.table()["chosen"][0]
 
 
 def test_a_fused_model_starts_from_its_backbones_best_options(clubs, trainings):

@@ -30,10 +30,8 @@ class ColdStartSplit:
 
     @classmethod
     def of(cls, split: Split, rng: np.random.Generator) -> "ColdStartSplit":
-        train, events = split.train, split.data.events
-        withheld = np.isin(events.user, _some(train.active_users, rng))
-        withheld |= np.isin(events.item, items := _some(train.active_items, rng))
-        return cls(replace(split, held=split.held | withheld), split.held_out.liked, items)
+        users, items = _some(split.train.active_users, rng), _some(split.train.active_items, rng)
+        return cls(split.with_cold_start(users, items), split.held_out.liked, items)
 
     @property
     def train(self) -> Dataset:

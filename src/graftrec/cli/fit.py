@@ -33,7 +33,7 @@ def fit(
     validate: Annotated[
         str | None,
         Option(
-            metavar="time|random|none",
+            metavar="time|last|random|none",
             help="Rows to choose options on. Default: time, else random.",
         ),
     ] = None,

@@ -1,4 +1,4 @@
-"""Which rows to validate on."""
+"""Choosing the validation split from what the user asked for and what the data allows."""
 
 import re
 from dataclasses import dataclass, replace
@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graftrec.data.dataset import Dataset
-from graftrec.evaluation.splits import Split, horizon_split, latest_split, random_split, time_split
+from graftrec.evaluation.splits import (
+    Split,
+    horizon_split,
+    last_split,
+    latest_split,
+    random_split,
+    time_split,
+)
 from graftrec.io.parse import EARLIEST_EPOCH_SECONDS
 from graftrec.messages import GraftrecError, count, note, quote
 
@@ -21,18 +28,18 @@ _SECONDS = {"h": 3600, "d": 86_400, "w": 604_800}
 
 @dataclass(frozen=True)
 class Holdout:
-    """What the user asked for."""
+    """The kind of validation that the user asked for."""
 
     kind: str | None = None
-    """ "time", "random" or "none". None takes what suits the data."""
+    """ "time", "last", "random" or "none". None takes what suits the data."""
     horizon: str | None = None
     repeats: bool = False
     share: float = SHARE
 
     def __post_init__(self) -> None:
-        if self.kind not in (None, "time", "random", "none"):
+        if self.kind not in (None, "time", "last", "random", "none"):
             raise GraftrecError(
-                f"--validate cannot be {quote(self.kind)}. Choose time, random or none."
+                f"--validate cannot be {quote(self.kind)}. Choose time, last, random or none."
             )
         if self.horizon is not None and self.kind not in (None, "time"):
             raise GraftrecError(
@@ -48,7 +55,9 @@ class Holdout:
         """
         if self.kind == "none":
             return None
-        if self.kind == "time" or self.horizon or (self.kind is None and data.events.has_times):
+        if self.kind == "last":
+            split = self._as_asked(last_split(data))
+        elif self.kind == "time" or self.horizon or (self.kind is None and data.events.has_times):
             split = self._by_time(data, rng)
         else:
             split = self._as_asked(random_split(data, self.share, rng, self.repeats or any_repeats))

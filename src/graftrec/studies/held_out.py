@@ -1,21 +1,22 @@
 """One split into training, validation and test rows, which every model of a comparison shares."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.stats import rankdata
 
 from graftrec.data.dataset import Dataset
+from graftrec.evaluation import splits
 from graftrec.evaluation.holdout import MIN_USERS, Holdout
 from graftrec.evaluation.validation import Validation
 from graftrec.messages import GraftrecError, quote
 from graftrec.options import lookup
 from graftrec.ranking.combiner import Combiner
 from graftrec.scoring import ItemFilter, Query
-from graftrec.util.sparse import entry_rows, scaled
+from graftrec.util.sparse import scaled
 
 PAPERS_SHARES = {"graphtransfer": "72/8/20", "atgcn": "80/10/10"}
 SPLITS = {
@@ -62,11 +63,10 @@ class EvaluationSplit:
     @classmethod
     def of(cls, data: Dataset, split: str, shares: Shares, seed: int) -> "EvaluationSplit":
         lookup(SPLITS, split, "split")
-        place = 100 * _places(data, split, np.random.default_rng([seed, 1]))
-        is_test = place >= 100 - shares.test
-        is_learned = ~is_test & (
-            place >= 100 - shares.test - shares.validation - shares.train - 1e-9
-        )
+        is_test = _held(data, split, shares.test, seed)
+        is_learned = ~is_test
+        if (used := shares.train + shares.validation + shares.test) < 100 - 1e-9:
+            is_learned &= _held(data, split, used, seed)
         parts = (data.with_events(data.events[rows]) for rows in (is_learned, is_test))
         held_out = cls(split, shares, seed, *parts)
         if len(held_out.users) < MIN_USERS:
@@ -118,24 +118,19 @@ class EvaluationSplit:
         return scaled(self.test.liked > self.learned.seen)
 
 
-def _places(data: Dataset, split: str, rng: np.random.Generator) -> np.ndarray:
-    """For each event, a number from 0 to 1. The highest are the test rows."""
-    events = data.events
+def _held(data: Dataset, split: str, percent: float, seed: int) -> np.ndarray:
+    """For each event, whether this kind of split holds it out."""
     if split == "time":
-        if not events.has_times:
+        if not data.events.has_times:
             raise GraftrecError(
                 "--split time needs events at different times.\n"
                 "  Name their column with --time-col, or choose another split."
             )
-        return (rankdata(np.nan_to_num(events.time, nan=-np.inf), "min") - 1) / len(events)
-    if split == "cold-items":
-        return rng.random(len(data.items))[events.item]
-    if split == "cold-users":
-        return rng.random(len(data.users))[events.user]
-    draws = rng.random(data.seen.nnz)
-    if split == "per-user":
-        owners, starts = entry_rows(data.seen), data.seen.indptr
-        ranks = np.argsort(np.lexsort((draws, owners))) - starts[owners]
-        # A random offset rounds each user's shares without bias.
-        draws = (ranks + rng.random(len(data.users))[owners]) / np.diff(starts)[owners]
-    return draws[events.pair_numbers()]
+        return splits.time_split(data, percent / 100).held
+    draw: dict[str, Callable[..., splits.Split]] = {
+        "random": splits.random_split,
+        "per-user": splits.per_user_split,
+        "cold-items": splits.cold_item_split,
+        "cold-users": splits.cold_user_split,
+    }
+    return draw[split](data, percent / 100, np.random.default_rng([seed, 1])).held
