@@ -115,7 +115,7 @@ def with_file_dates(settings: dict[str, Any]) -> list[Any]:
     """Settings, and the state of the files that they name."""
     # A bare word such as "attributes" is an option's value, even if a folder has that name.
     named = (x for x in settings.values() if isinstance(x, str) and not x.isidentifier())
-    places = map(InputPath.of, filter(None, named))
+    places = map(InputPath.from_source, filter(None, named))
     return [settings, [file.stat().st_mtime_ns for each in places for file in each.files]]
 
 

@@ -1,1 +1,1 @@
-"""From files and frames to ids, events and features."""
+"""Ids, events and features as arrays. Nothing here parses: that is the job of `graftrec.io`."""

@@ -14,14 +14,16 @@ _USUAL_NAMES = ("genre", "categor", "department", "topic", "kind", "type")
 
 @dataclass(frozen=True)
 class Categories:
+    """The categories of one feature column, and the items in each."""
+
     column: str
     names: np.ndarray
     members: sp.csr_array
     """Items x categories, of ones."""
 
     @classmethod
-    def of(cls, data: Dataset, column: str | None, who: str) -> "Categories":
-        """With no `column`, one with a usual name, or else the first that could be."""
+    def from_dataset(cls, data: Dataset, column: str | None, who: str) -> "Categories":
+        """By `column`, else by a usual name, else the first usable. An error names `who` asked."""
         features = data.item_features
         usable = [
             cls(encoder.name, np.array(encoder.tokens[1:]), block)

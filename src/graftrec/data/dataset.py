@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from graftrec.data import anonymous
-from graftrec.data.events import Events, Likes
+from graftrec.data.events import NO_SESSION, Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
@@ -61,7 +60,7 @@ class Dataset:
     @cached_property
     def anonymous_likes(self) -> Likes:
         """A row for each visit."""
-        visits = anonymous.as_visits(self.guests)
+        visits = _by_session(self.guests)
         return visits.likes((visits.user.max(initial=-1) + 1, len(self.items)), self.rules)
 
     @cached_property
@@ -87,14 +86,14 @@ class Dataset:
     def with_events(self, events: Events) -> "Dataset":
         """With only these of its events, and nothing that would give the others away."""
         texts = self.texts.within(self.events, events)
-        others = anonymous.within(self.guests, self.events, events)
+        others = _anonymous_within(self.guests, self.events, events)
         return replace(self, events=events, texts=texts, guests=others)
 
     def with_sessions_as_users(self) -> "Dataset":
         """To learn from: a guest's session of several items becomes a user, after the real ones."""
-        if not (in_baskets := anonymous.in_baskets(self.guests)).any():
+        if not (in_baskets := _in_baskets(self.guests)).any():
             return self
-        baskets = anonymous.as_visits(self.guests[in_baskets])
+        baskets = _by_session(self.guests[in_baskets])
         visits = int(baskets.user[-1]) + 1
         # No real id starts with a space.
         users = self.users.extended(" " + pd.Series(np.arange(visits)).astype("str"))
@@ -120,5 +119,26 @@ class Dataset:
             None if self.user_features is None else self.user_features[users],
             None if self.item_features is None else self.item_features[items],
             None if self.titles is None else self.titles[items],
-            self.texts.of(users, items),
+            self.texts.subset(users, items),
         )
+
+
+def _by_session(guests: Events) -> Events:
+    """Anonymous events with their sessions numbered from 0. One with no session gets its own."""
+    starts = (np.diff(guests.user, prepend=NO_SESSION) != 0) | (guests.user == NO_SESSION)
+    return replace(guests, user=(np.cumsum(starts) - 1).astype(np.int32))
+
+
+def _in_baskets(guests: Events) -> np.ndarray:
+    """Which events are of a session with several items, and so say what goes with what."""
+    visits = _by_session(guests)
+    return (np.bincount(visits.user, visits.starts_pair()) > 1)[visits.user]
+
+
+def _anonymous_within(guests: Events, before: Events, after: Events) -> Events:
+    """The anonymous events that give away neither the time nor the items that `after` lacks."""
+    if not len(guests):
+        return guests
+    last, last_kept = (np.fmax.reduce(x.time, initial=-np.inf) for x in (before, after))
+    is_late = (guests.time > last_kept) & (last_kept < last)
+    return guests[~is_late & ~np.isin(guests.item, np.setdiff1d(before.item, after.item))]

@@ -1,6 +1,7 @@
 """Events as arrays, and the matrices that models learn from."""
 
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from itertools import chain
 from typing import NamedTuple
 
@@ -9,6 +10,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from graftrec.data.schema import Schema
+
+NO_SESSION = -1
+"""An anonymous event has its session's number in place of a user, or this."""
+EARLIEST_EPOCH_SECONDS = 1e7
+"""Smaller "times" are weeks or periods, not seconds since 1970."""
 
 
 class Likes(NamedTuple):
@@ -139,3 +145,10 @@ class Events:
         offsets = np.searchsorted(self.user[rows], np.arange(shape[0] + 1, dtype=self.user.dtype))
         index = np.int32 if len(rows) < 2**31 else np.int64
         return sp.csr_array((values, self.item[rows].astype(index), offsets.astype(index)), shape)
+
+
+def as_day(seconds: float) -> str:
+    """A time as a date, or as the plain number that it is if it counts weeks or periods."""
+    if abs(seconds) < EARLIEST_EPOCH_SECONDS:
+        return f"{seconds:g}"
+    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%d}"

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat
 
-from graftrec.io.parse import DateOrder
 from graftrec.messages import GraftrecError, quote
 from graftrec.options import Options
 
+DateOrder = Literal["day-first", "month-first"]
 FeatureKind = Literal["category", "list", "number", "date", "text"]
 
 

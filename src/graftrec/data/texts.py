@@ -12,6 +12,8 @@ _EVENT = ["user", "item", "time"]
 
 @dataclass(frozen=True)
 class Texts:
+    """The reviews of a dataset's events and the descriptions of its items."""
+
     reviews: pd.DataFrame | None = None
     """The user, item, time and text of each event that has some, in order of time."""
     descriptions: pd.Index | None = None
@@ -20,15 +22,15 @@ class Texts:
     """By pretrained encoder and text. Splits share it: such a vector owes nothing to other rows."""
 
     def within(self, before: Events, after: Events) -> "Texts":
-        """Less the reviews of the events that `after` lacks."""
+        """These texts without the reviews of the events that `before` has and `after` lacks."""
         if self.reviews is None:
             return self
         gone = before - after
         held = pd.DataFrame({name: getattr(gone, name) for name in _EVENT})
         return replace(self, reviews=self.reviews.merge(held, "left_anti", _EVENT))
 
-    def of(self, users: np.ndarray, items: np.ndarray) -> "Texts":
-        """For these users and items, renumbered in order."""
+    def subset(self, users: np.ndarray, items: np.ndarray) -> "Texts":
+        """The texts of these users and items, which are renumbered in order."""
         if (reviews := self.reviews) is not None:
             reviews = reviews.assign(
                 user=pd.Index(users).get_indexer(reviews["user"]),

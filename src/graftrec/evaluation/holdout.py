@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.events import EARLIEST_EPOCH_SECONDS
 from graftrec.evaluation.splits import (
     Split,
     horizon_split,
@@ -14,7 +15,6 @@ from graftrec.evaluation.splits import (
     random_split,
     time_split,
 )
-from graftrec.io.parse import EARLIEST_EPOCH_SECONDS
 from graftrec.messages import GraftrecError, count, note, quote
 
 SHARE = 0.1

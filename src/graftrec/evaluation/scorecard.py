@@ -33,7 +33,7 @@ def evaluate(
         raise GraftrecError("k must be a whole number of 1 or more.")
     data = model.data
     log = read_later_events(test, "test", data)
-    users, items = Vocabulary.of(log.users.values), data.items.extended(log.items.values)
+    users, items = Vocabulary.from_ids(log.users.values), data.items.extended(log.items.values)
     if len(items) - len(data.items) == len(log.items.values):
         raise GraftrecError(
             f"the model knows none of the items in {log.name}. Write their ids as in training."

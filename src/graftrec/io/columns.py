@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from graftrec.data.events import EARLIEST_EPOCH_SECONDS
 from graftrec.data.names import LESSER_RATING_NAMES, USUAL_NAMES, is_made_up, last_word, plain
 from graftrec.data.schema import Schema
 from graftrec.io.parse import (
-    EARLIEST_EPOCH_SECONDS,
     date_order,
     looks_like_date,
     parse_numbers,

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from graftrec.data.anonymous import ALONE, session_numbers
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import Events
+from graftrec.data.events import NO_SESSION, Events
 from graftrec.data.schema import Schema
-from graftrec.data.vocabulary import Vocabulary, note_placeholder, read_ids
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.columns import EVENT_ROLES, event_columns, still_valid, text_column
+from graftrec.io.ids import note_placeholder, read_ids
 from graftrec.io.parse import date_order, parse_ratings, parse_times, says_nothing
 from graftrec.io.sources import read_table
 from graftrec.io.summary import left_out_lines
@@ -48,28 +48,28 @@ class EventLog:
 
     def numbered(self, users: Vocabulary, items: Vocabulary) -> Events:
         """The events whose user and item are both in the vocabularies."""
-        events = self._events(users.find_rows(self.users), items)
+        events = self._events(self.users.numbers_in(users), items)
         return events[(events.user >= 0) & (events.item >= 0)].sorted()
 
     def guests(self, items: Vocabulary) -> Events:
         if not (is_guest := ~self.users.filled_rows()).any():
             return Events.none()
-        sessions = np.full(len(self.table), ALONE, np.int32)
+        sessions = np.full(len(self.table), NO_SESSION, np.int32)
         if self.rules.session_col is not None:
-            sessions = session_numbers(read_ids(self.table.column(self.rules.session_col)))
+            sessions = _session_numbers(read_ids(self.table.column(self.rules.session_col)))
         return self._events(sessions, items)[is_guest].sorted()
 
     def reviews(self, users: Vocabulary, items: Vocabulary) -> pd.DataFrame | None:
         if self.rules.text_col is None:
             return None
-        events = {"user": users.find_rows(self.users), "item": items.find_rows(self.items)}
+        events = {"user": self.users.numbers_in(users), "item": self.items.numbers_in(items)}
         text = self.table.column(self.rules.text_col).cells
         reviews = pd.DataFrame({**events, "time": self.time, "text": text})
         reviews = reviews[(text != "") & (events["user"] >= 0)]
         return reviews.sort_values(["time", "user", "item", "text"])
 
     def _events(self, user: np.ndarray, items: Vocabulary) -> Events:
-        item = items.find_rows(self.items)
+        item = self.items.numbers_in(items)
         order = np.arange(len(item), dtype=np.int32)
         return Events(user, item, self.rating, self.time, self.weight, self.quantity, order)
 
@@ -110,6 +110,12 @@ def read_later_events(
     for line in left_out_lines(log.table):
         note(f"{log.name}: {line}.")
     return log
+
+
+def _session_numbers(sessions: Column) -> np.ndarray:
+    """A hash for each row, so that a model holds no session id yet knows a file sent twice."""
+    hashes = pd.util.hash_array(sessions.values.to_numpy(object)) >> np.uint64(33)
+    return np.where(sessions.values == "", NO_SESSION, hashes.astype(np.int32))[sessions.codes]
 
 
 def _with_ids(table: Table, role: str, rules: Schema) -> Table:

@@ -10,9 +10,12 @@ import scipy.sparse as sp
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import USUAL_NAMES, is_made_up, plain
 from graftrec.data.schema import Schema
-from graftrec.data.vocabulary import Vocabulary, read_ids
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.columns import key_column, named
+from graftrec.io.encoders import encode
+from graftrec.io.ids import read_ids
 from graftrec.io.infer_types import holds_titles
+from graftrec.io.parse import parse_numbers
 from graftrec.io.sources import read_table
 from graftrec.io.table import FOOTER, Column, Source, Table
 from graftrec.messages import GraftrecError, examples, quote
@@ -30,7 +33,7 @@ class FeatureTable:
 
     @classmethod
     def read(cls, source: Source, role: str, rules: Schema, known: Vocabulary) -> "FeatureTable":
-        return cls.of(read_table(source, f"{role}s", known.ids), role, rules, known)
+        return cls.from_table(read_table(source, f"{role}s", known.ids), role, rules, known)
 
     @classmethod
     def read_each(
@@ -41,7 +44,9 @@ class FeatureTable:
         return [cls.read(each, role, rules, known) for each in listed if each is not None]
 
     @classmethod
-    def of(cls, table: Table, role: str, rules: Schema, known: Vocabulary) -> "FeatureTable":
+    def from_table(
+        cls, table: Table, role: str, rules: Schema, known: Vocabulary
+    ) -> "FeatureTable":
         name = key_column(table, role, rules)
         key = table.column(name)
         if key.filled.empty:
@@ -92,21 +97,21 @@ class FeatureTable:
                 f"{self.name} has none of the columns that the model learned from: "
                 f"{examples([encoder.name for encoder in encoders], 20)}."
             )
-        owners = vocabulary.find_rows(self.key)
+        owners = self.key.numbers_in(vocabulary)
         table, owners = self.table.keep(owners >= 0), owners[owners >= 0]
         blank = Table(table.name, pd.DataFrame({"": ""}, index=table.frame.index)).column("")
         blocks = []
         for encoder in encoders:
             name = self.find(encoder.name)
             column = blank if name is None else table.column(name)
-            blocks.append(encoder.encode(column, owners, len(vocabulary)))
+            blocks.append(encode(encoder, column, owners, len(vocabulary)))
         return Features(encoders, sp.hstack(blocks, format="csr"))
 
     def titles(self, vocabulary: Vocabulary, name: str | None) -> pd.Index:
         """The first title of each id in column `name`, or the empty string."""
         titles = pd.Series(dtype="str")
         if (found := self.find(name)) is not None:
-            titles = self.table.column(found).cells.set_axis(vocabulary.find_rows(self.key))
+            titles = self.table.column(found).cells.set_axis(self.key.numbers_in(vocabulary))
         first = titles[titles != ""].groupby(level=0).first()
         return pd.Index(first.reindex(np.arange(len(vocabulary)), fill_value=""), dtype="str")
 
@@ -145,3 +150,24 @@ def stacked(tables: list[FeatureTable]) -> tuple[FeatureTable, list[dict[str, st
     name = " and ".join(each.name for each in tables)
     table = Table(name, pd.concat(frames, ignore_index=True), has_header=False)
     return FeatureTable(table, table.column(""), first.rules), labels
+
+
+def read_vectors(source: FeatureTable) -> tuple[pd.Index, np.ndarray]:
+    """Each column but the key holds one number a row, or a list of them."""
+    table, key, parts = source.table, source.key, []
+    for name in table.names:
+        if name == key.name or (table.has_header and is_made_up(name)):
+            continue
+        column = table.column(name)
+        cells = column.values.to_frame()
+        if column.values.str.contains(r"^[\[({]|[|\s]|,.*,").any():
+            cells = column.values.str.strip("[](){} ").str.split(r"[|,\s]+", expand=True)
+        numbers = np.column_stack([parse_numbers(cells[each].fillna("")) for each in cells])
+        if (bad := np.isnan(numbers).any(axis=1)).any():
+            column.reject(bad, "is not a number, or a list of as many as the others.")
+        parts.append(numbers[column.codes])
+    if not parts:
+        raise GraftrecError(f"{table.name} has ids but no numbers.")
+    if (repeated := np.bincount(key.codes) > 1).any():
+        key.reject(repeated, "has more than one vector.")
+    return pd.Index(key.values.iloc[key.codes]), np.hstack(parts).astype(np.float32)

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.names import is_made_up, is_usual, last_word
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text, note_unknown, read_ids
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.columns import id_column
+from graftrec.io.ids import ids_as_text, note_unknown, read_ids
 from graftrec.io.sources import read_table
 from graftrec.io.table import Source, Table
 from graftrec.messages import GraftrecError, examples, quote

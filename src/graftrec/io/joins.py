@@ -8,6 +8,7 @@ import numpy as np
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import plain
 from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.encoders import fit_encoder
 from graftrec.io.features import FeatureTable, stacked
 from graftrec.io.infer_types import guess_kind, why_useless
 from graftrec.io.summary import ColumnSummary, TableSummary, left_out_of
@@ -29,7 +30,7 @@ def join(in_events: Column | None, tables: list[FeatureTable], role: str) -> Joi
     """Choose a kind and tokens for each column. Without events, only the tables' ids count."""
     own = [] if in_events is None else [in_events.filled]
     integer = in_events is not None and in_events.typed_as_number
-    ids = Vocabulary.of(*own, *(each.key.values for each in tables), integer=integer)
+    ids = Vocabulary.from_ids(*own, *(each.key.values for each in tables), integer=integer)
     if not tables:
         return JoinedTables(ids)
     matched = [None if in_events is None else _matches(each, in_events) for each in tables]
@@ -81,7 +82,7 @@ def _useless_columns(tables: list[FeatureTable], labels: list[dict[str, str]]) -
 def _fit_columns(
     source: FeatureTable, ids: Vocabulary, role: str, reasons: dict[str, str]
 ) -> dict[str, tuple[ColumnEncoder, ColumnSummary]]:
-    rules, owners, fitted = source.rules, ids.find_rows(source.key), {}
+    rules, owners, fitted = source.rules, source.key.numbers_in(ids), {}
     chosen = {plain(name): kind for name, kind in rules.feature_kinds.items()}
     partners = plain(rules.item_col if role == "user" else rules.user_col)
     for name in source.columns:
@@ -95,7 +96,7 @@ def _fit_columns(
                 useless = useless if name.startswith("column ") else "the ids of the other side"
         encoder = ColumnEncoder(name=name, kind=kind)
         if useless is None:
-            encoder = ColumnEncoder.fit(column, kind, owners, rules.date_order)
+            encoder = fit_encoder(column, kind, owners, rules.date_order)
         about = ColumnSummary(name=name, kind=kind, tokens=len(encoder.tokens) - 1, useless=useless)
         fitted[name] = encoder, about
     return fitted

@@ -1,19 +1,13 @@
 """Numbers and times, as people write them."""
 
 import warnings
-from datetime import UTC, datetime, timedelta
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from graftrec.data.schema import DateOrder
 from graftrec.io.table import Column
 from graftrec.messages import GraftrecError, examples, quote
-
-DateOrder = Literal["day-first", "month-first"]
-
-EARLIEST_EPOCH_SECONDS = 1e7
-"""Smaller "times" are weeks or periods, not seconds since 1970."""
 
 _NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
 _YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
@@ -93,12 +87,6 @@ def parse_times(values: pd.Series, order: DateOrder | None) -> np.ndarray:
     written = np.isnan(numbers) & values.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").to_numpy()
     numbers[written] = _parse_dates(values[written], order)
     return np.where((numbers > _YEAR_1) & (numbers < _YEAR_10000), numbers, np.nan)
-
-
-def as_day(seconds: float) -> str:
-    if abs(seconds) < EARLIEST_EPOCH_SECONDS:
-        return f"{seconds:g}"
-    return f"{datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds):%Y-%m-%d}"
 
 
 def _parse_dates(text: pd.Series, order: DateOrder | None) -> np.ndarray:

@@ -62,7 +62,7 @@ def _feature_tables(
 ) -> dict[str, list[FeatureTable]]:
     """The given tables of each side, then what the events themselves say of it."""
     tables = {
-        role: FeatureTable.read_each(sources, role, log.rules, Vocabulary.of(ids.filled))
+        role: FeatureTable.read_each(sources, role, log.rules, Vocabulary.from_ids(ids.filled))
         for role, sources, ids in (("user", users, log.users), ("item", items, log.items))
     }
     given = [name for each in (*tables["user"], *tables["item"]) for name in each.columns]

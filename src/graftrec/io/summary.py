@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, computed_field
 
-from graftrec.io.parse import as_day
+from graftrec.data.events import as_day
 from graftrec.io.table import Table
 from graftrec.messages import Readable, count, examples, printable, quote
 

@@ -10,13 +10,19 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.messages import GraftrecError, quote
+from graftrec.util.memory import need_memory
 
 Source = Any
 """A file, folder, pattern or database address, a frame, a sparse matrix, or a list of parts."""
 
 FOOTER = r"(?i)(?:grand )?totals?:?|sum:?|`{3}"
 MAX_COLUMNS = 20_000
+BYTES_A_CHARACTER, BYTES_A_CELL = 5, 16
+WITH_LESS_MEMORY = (
+    "Keep only the recent events or the columns that matter, or use a larger machine."
+)
 PART_STRIDE = 1 << 40
 """A row's number is its place in its part, plus this much for each earlier part."""
 
@@ -65,6 +71,10 @@ class Column:
     def filled_rows(self) -> np.ndarray:
         """For each row, whether its cell is not blank."""
         return (self.values != "").to_numpy()[self.codes]
+
+    def numbers_in(self, vocabulary: Vocabulary) -> np.ndarray:
+        """For each row, the number of its id in `vocabulary`, or UNKNOWN."""
+        return vocabulary.find(self.values)[self.codes]
 
     def reject(self, bad: np.ndarray, problem: str) -> NoReturn:
         """Raise an error that names the first row holding one of the `bad` values."""
@@ -134,6 +144,11 @@ def check_width(columns: int, table: str) -> None:
             f"{table} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.\n"
             "  Write it in long form: one row for each event, or for each id and tag."
         )
+
+
+def need_room(size: float, table: str) -> None:
+    """Refuse a table whose reading would take `size` bytes, if they are not free."""
+    need_memory(size, f"reading {table}", WITH_LESS_MEMORY)
 
 
 def _settle_type(cells: pd.Series) -> pd.Series:

@@ -41,5 +41,5 @@ def inspect(
         return read_dataset(table, users, items, given)[1]
     other = "user" if role == "item" else "item"
     note(f"{table.name} has no {other} column, so it is read as a table of {role}s.")
-    features = FeatureTable.of(table, role, given, Vocabulary(pd.Index([], dtype="str")))
+    features = FeatureTable.from_table(table, role, given, Vocabulary(pd.Index([], dtype="str")))
     return join(None, [features], role).summaries[0]

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.io.ids import ids_as_text
 from graftrec.io.item_lists import ItemSource
 from graftrec.io.table import Source
 from graftrec.io.write import write_parts

@@ -9,10 +9,11 @@ import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary, ids_as_text, note_unknown, read_ids
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.columns import key_column
 from graftrec.io.events import EventLog
 from graftrec.io.features import FeatureTable
+from graftrec.io.ids import ids_as_text, note_unknown, read_ids
 from graftrec.io.item_lists import ItemList, ItemSource
 from graftrec.io.sources import read_table
 from graftrec.io.table import Source

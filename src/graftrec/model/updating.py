@@ -63,7 +63,7 @@ def user_tables(model: Contents, users: Source) -> list[FeatureTable]:
 
 def _is_an_id(source: object) -> bool:
     is_bare = isinstance(source, str) and not (
-        {".", "/"} & set(source) or InputPath.of(source).files
+        {".", "/"} & set(source) or InputPath.from_source(source).files
     )
     return is_bare or isinstance(source, Integral)
 

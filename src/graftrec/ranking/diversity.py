@@ -33,7 +33,9 @@ class Diversifier:
             raise GraftrecError(
                 f"the weight of diversity must be from 0 to 1, not {quote(weight)}."
             )
-        return cls(mean_rows(Categories.of(data, column, "--diversify").members), float(weight))
+        return cls(
+            mean_rows(Categories.from_dataset(data, column, "--diversify").members), float(weight)
+        )
 
     def choose(self, history: sp.csr_array, pool: TopK, k: int) -> TopK:
         """The k of each row of `pool` that best trade score for mix, still in order of score."""

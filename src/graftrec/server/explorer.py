@@ -71,7 +71,7 @@ def _matches(loaded: LoadedModel, kind: str, text: str) -> list[Json]:
 
 def _mix(loaded: LoadedModel, history: np.ndarray, picks: list[int]) -> list[Json]:
     try:
-        categories = Categories.of(loaded.model.data, None, "the explorer")
+        categories = Categories.from_dataset(loaded.model.data, None, "the explorer")
     except GraftrecError:
         return []
     past, next_ = (

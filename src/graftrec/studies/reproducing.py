@@ -71,7 +71,7 @@ def reproduce(
     main, summary = _read(tables, given, wanted)
     run.reporter.say(str(summary))
     if declared.needs_categories:
-        Categories.of(main, None, "this study")
+        Categories.from_dataset(main, None, "this study")
     small = None
     if tune_on is not None:
         small, _ = _read(find_tables(Path(tune_on).expanduser(), "ml-100k"), given, wanted)

@@ -116,7 +116,7 @@ def _files_among(sources: list[object] | tuple[object, ...]) -> Iterator[Path]:
         if isinstance(source, list | tuple):
             yield from _files_among(source)
         elif isinstance(source, str | os.PathLike) and url_scheme(source) is None:
-            yield from InputPath.of(source).files
+            yield from InputPath.from_source(source).files
 
 
 def _cannot_write(path: PathLike, error: OSError) -> GraftrecError:

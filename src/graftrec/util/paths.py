@@ -23,7 +23,7 @@ class InputPath:
     files: list[Path]
 
     @classmethod
-    def of(cls, source: PathLike) -> "InputPath":
+    def from_source(cls, source: PathLike) -> "InputPath":
         text = os.path.expanduser(os.fspath(source).removeprefix("sqlite:///"))  # noqa: PTH111
         # A file's own name may hold a "#", so the whole is tried first.
         for end in [len(text), *(found.start() for found in re.finditer("#", text))]:

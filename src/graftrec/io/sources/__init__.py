@@ -5,9 +5,9 @@ from collections.abc import Container
 
 from graftrec.io.sources.files import read_place
 from graftrec.io.sources.frames import from_memory
+from graftrec.io.sources.layout import TableSelector
 from graftrec.io.sources.parts import joined
 from graftrec.io.sources.postgres import read_postgres
-from graftrec.io.sources.selector import TableSelector
 from graftrec.io.table import Source, Table
 from graftrec.messages import GraftrecError
 from graftrec.util.paths import InputPath, url_scheme
@@ -36,7 +36,7 @@ def _read(source: Source, wanted: TableSelector) -> Table:
     if not isinstance(source, str | os.PathLike):
         return from_memory(source, wanted.role)
     if (scheme := url_scheme(source)) is None:
-        return read_place(InputPath.of(source), wanted)
+        return read_place(InputPath.from_source(source), wanted)
     if scheme.partition("+")[0] in ("postgres", "postgresql"):
         return read_postgres(os.fspath(source), wanted)
     # The rest of an address may hold a password or a token.

@@ -11,10 +11,8 @@ import pandas as pd
 
 from graftrec.data.names import USUAL_NAMES, plain
 from graftrec.io.sources import layout
-from graftrec.io.sources.layout import Rows
-from graftrec.io.sources.selector import TableSelector
-from graftrec.io.sources.sizes import BYTES_A_CELL, need_room
-from graftrec.io.table import Origin, Table, check_width
+from graftrec.io.sources.layout import Rows, TableSelector
+from graftrec.io.table import BYTES_A_CELL, Origin, Table, check_width, need_room
 from graftrec.messages import GraftrecError
 
 # Parsers take one character, so MovieLens's "::" is swapped for the ASCII unit separator.

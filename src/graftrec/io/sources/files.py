@@ -24,13 +24,13 @@ import scipy.sparse as sp
 from graftrec.io.sources.delimited import parse_delimited
 from graftrec.io.sources.frames import from_frame, from_sparse
 from graftrec.io.sources.json_rows import parse_json
+from graftrec.io.sources.layout import TableSelector
 from graftrec.io.sources.parts import joined
-from graftrec.io.sources.selector import TableSelector
-from graftrec.io.sources.sizes import BYTES_A_CELL, BYTES_A_CHARACTER, need_room, read_bounded
-from graftrec.io.sources.sqlite import read_sqlite
+from graftrec.io.sources.sql import read_sqlite
 from graftrec.io.sources.workbook import parse_workbook
-from graftrec.io.table import Table
+from graftrec.io.table import BYTES_A_CELL, BYTES_A_CHARACTER, WITH_LESS_MEMORY, Table, need_room
 from graftrec.messages import GraftrecError, examples, quote
+from graftrec.util.memory import free_memory, gigabytes
 from graftrec.util.paths import InputPath, is_part
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -112,7 +112,7 @@ def _read_stream(
     path = PurePath(name.lower())
     if path.suffix in _UNPACK:
         stream, path = _UNPACK[path.suffix](stream), path.with_suffix("")
-    raw = read_bounded(stream, name)
+    raw = _read_bounded(stream, name)
     if path.suffix in _WORKBOOK_SUFFIXES:
         return parse_workbook(raw, name, selector, wanted)
     if selector is not None:
@@ -128,6 +128,19 @@ def _read_stream(
     if path.suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*["}]', text):
         return parse_json(text, name)
     return parse_delimited(text, name, wanted)
+
+
+def _read_bounded(stream: IO[bytes], name: str) -> bytes:
+    """In chunks, since a packed file does not say how far it unpacks."""
+    chunks, size, free = [], 0, free_memory()
+    while chunk := stream.read(1 << 24):
+        chunks.append(chunk)
+        if (size := size + len(chunk)) * BYTES_A_CHARACTER > free:
+            raise GraftrecError(
+                f"{name} holds over {gigabytes(size)}, which would take more than the "
+                f"{gigabytes(free)} of memory that is free.\n  {WITH_LESS_MEMORY}"
+            )
+    return b"".join(chunks)
 
 
 def _load_sparse(raw: bytes, name: str) -> sp.sparray:

@@ -8,8 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from graftrec.io.sources.sizes import BYTES_A_CELL, need_room
-from graftrec.io.table import Table, check_width, unique_names
+from graftrec.io.table import BYTES_A_CELL, Table, check_width, need_room, unique_names
 from graftrec.messages import GraftrecError, note
 
 MAX_NESTING = 32

@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from graftrec.io.sources.frames import MAX_NESTING, from_frame, from_records, too_deep
-from graftrec.io.sources.sizes import need_room
-from graftrec.io.table import Origin, Table
+from graftrec.io.table import Origin, Table, need_room
 from graftrec.messages import GraftrecError
 
 _BYTES_A_CHARACTER = 8

@@ -1,18 +1,48 @@
-"""Finding the table among the rows of a text file or a sheet: past any title, under any header."""
+"""Finding the wanted table in a source: which sheet, past any title, under any header."""
 
 import re
 from collections import Counter
+from collections.abc import Container, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from graftrec.data.names import is_usual, plain
-from graftrec.io.sources.selector import TableSelector
+from graftrec.data.names import TABLE_NAMES, is_usual, plain
 from graftrec.io.table import Origin, Table, unique_names
+from graftrec.messages import GraftrecError, examples, quote
 
 Rows = list[list[str]]
 
 SAMPLE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class TableSelector:
+    """What a table is read for, which helps to choose a sheet and to recognise a header."""
+
+    role: str
+    known_ids: Container[str] = ()
+    """A first row that starts with one of these is data, not a header."""
+
+    def choose(self, names: Sequence[str], selector: str | None, owner: str, noun: str) -> str:
+        """The one that `selector` names; with none, the only one, or the one named for the role."""
+        if selector is not None and selector in names:
+            return selector
+        if selector is not None:
+            found = [name for name in names if name.casefold() == selector.casefold()]
+        else:
+            usual = TABLE_NAMES.get(self.role, ())
+            found = [name for name in names if len(names) == 1 or plain(name) in usual]
+        if len(found) == 1:
+            return found[0]
+        if not names:
+            raise GraftrecError(f"{owner} is empty: it has no {noun} of data.")
+        problem = f"no {noun} {quote(selector)}" if selector else f"several {noun}s"
+        raise GraftrecError(
+            f"{owner} has {problem}. It has {examples(names, 20)}.\n"
+            f'  Name one after a "#", as in {quote(f"...#{names[0]}")}.'
+        )
 
 
 def laid_out(

@@ -3,7 +3,7 @@
 import os
 import re
 
-from graftrec.io.sources.selector import TableSelector
+from graftrec.io.sources.layout import TableSelector
 from graftrec.io.sources.sql import fetched, is_query, quoted
 from graftrec.io.table import Table
 from graftrec.messages import GraftrecError

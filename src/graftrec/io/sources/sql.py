@@ -1,15 +1,36 @@
-"""What reading from any database shares."""
+"""Reading a table or a query from SQLite, and the steps that PostgreSQL shares."""
 
 import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from graftrec.io.sources.frames import from_frame
-from graftrec.io.sources.sizes import BYTES_A_CELL, need_room
-from graftrec.io.table import Table
+from graftrec.io.sources.layout import TableSelector
+from graftrec.io.table import BYTES_A_CELL, Table, need_room
+from graftrec.messages import GraftrecError
 
 _ROWS_AT_ONCE = 50_000
+_SQLITE_TABLES = (
+    "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*' "
+    "ORDER BY name"
+)
+
+
+def read_sqlite(path: Path, selector: str | None, wanted: TableSelector) -> Table:
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            if is_query(selector):
+                return fetched(database.execute(str(selector)), f"the query on {path.name}")
+            names = [name for (name,) in database.execute(_SQLITE_TABLES)]
+            table = wanted.choose(names, selector, path.name, "table")
+            cursor = database.execute(f"SELECT * FROM {quoted(table)}")
+            return fetched(cursor, f"{path.name}#{table}")
+    except sqlite3.Error as error:
+        raise GraftrecError(f"cannot read {path}: {error}.") from error
 
 
 def is_query(selector: str | None) -> bool:

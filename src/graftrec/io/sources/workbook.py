@@ -8,9 +8,8 @@ from functools import partial
 import pandas as pd
 
 from graftrec.io.sources import layout
-from graftrec.io.sources.selector import TableSelector
-from graftrec.io.sources.sizes import need_room
-from graftrec.io.table import Origin, Table
+from graftrec.io.sources.layout import TableSelector
+from graftrec.io.table import Origin, Table, need_room
 from graftrec.messages import GraftrecError
 
 _BYTES_A_CELL = 64

@@ -7,8 +7,7 @@ import pandas as pd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.vocabulary import Vocabulary
-from graftrec.io.features import FeatureTable
-from graftrec.io.vector_table import read_vectors
+from graftrec.io.features import FeatureTable, read_vectors
 from graftrec.messages import GraftrecError, examples, note
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors

@@ -29,7 +29,7 @@ def divergence(history: np.ndarray, listed: np.ndarray) -> np.ndarray:
 def calibration(comparisons: list[Comparison]) -> list[Section]:
     """The first model is the base that the others are set against."""
     [each] = comparisons
-    categories = Categories.of(each.held_out.learned, None, "this study")
+    categories = Categories.from_dataset(each.held_out.learned, None, "this study")
     history = each.held_out.learned.liked[each.held_out.users] @ categories.members
     commonest = np.argsort(-history.sum(axis=0), kind="stable")[: max(TOP_CATEGORIES)]
     history, members = history[:, commonest].toarray(), categories.members[:, commonest]
