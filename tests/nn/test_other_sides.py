@@ -135,5 +135,5 @@ def test_an_encoder_that_is_not_there_gets_a_message(encoder, clubs, tmp_path):
 
 def test_a_missing_extra_names_its_install_command(clubs, monkeypatch):
     monkeypatch.setattr("graftrec.util.extras.find_spec", lambda name: None)
-    with pytest.raises(GraftrecError, match=r'pip install "graftrec\[text\]"'):
+    with pytest.raises(GraftrecError, match=r'pip install "\.\[text\]"'):
         fused(clubs.reviewed, side="reviews", encoder=ENCODER)

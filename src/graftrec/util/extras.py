@@ -13,5 +13,9 @@ _MODULES = {
 
 
 def need_extra(extra: str, job: str) -> None:
+    """Stop `job`, with the command that installs `extra`, if one of its modules is missing."""
     if not all(map(find_spec, _MODULES[extra])):
-        raise GraftrecError(f'{job} needs the {extra} extra: pip install "graftrec[{extra}]"')
+        # By path: the name "graftrec" on PyPI is not this project's.
+        raise GraftrecError(
+            f'{job} needs the {extra} extra. In a clone of graftrec, run: pip install ".[{extra}]"'
+        )
