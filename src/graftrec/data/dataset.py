@@ -11,7 +11,7 @@ from graftrec.data.events import NO_SESSION, Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
-from graftrec.data.vocabulary import Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,22 @@ class Dataset:
     def active_items(self) -> np.ndarray:
         """The items that someone liked."""
         return np.flatnonzero(self.popularity)
+
+    @cached_property
+    def own_items(self) -> np.ndarray | None:
+        """For each user, the item that is that same person, or -1. None if items are not users.
+
+        Every such item is a user too, even with no events, so an unknown user has no own item.
+        """
+        return self.items.find(self.users.ids) if self.rules.items_are_users else None
+
+    def with_own_items(self, marks: sp.csr_array, users: np.ndarray) -> sp.csr_array:
+        """`marks`, which has a row for each of `users`, with their own items marked as well."""
+        if self.own_items is None:
+            return marks
+        rows = np.flatnonzero((users != UNKNOWN) & (self.own_items[users] != UNKNOWN))
+        ones = np.ones(len(rows), marks.dtype)
+        return marks.maximum(sp.csr_array((ones, (rows, self.own_items[users[rows]])), marks.shape))
 
     def with_events(self, events: Events) -> "Dataset":
         """With only these of its events, and nothing that would give the others away."""

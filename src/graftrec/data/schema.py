@@ -17,6 +17,8 @@ class Schema(Options):
     """The column of user ids."""
     item_col: str | None = None
     """The column of item ids."""
+    items_are_users: bool | None = None
+    """Whether users and items are the same people, as in a table of friends."""
     time_col: str | None = None
     """The column of event times, or "none"."""
     rating_col: str | None = None

@@ -41,7 +41,8 @@ class Split:
     @property
     def barred(self) -> sp.csr_array:
         """The pairs that are never recommended."""
-        return self.train.disliked if self.repeats else self.train.seen
+        known = self.train.disliked if self.repeats else self.train.seen
+        return self.data.with_own_items(known, np.arange(known.shape[0]))
 
     @cached_property
     def relevant(self) -> sp.csr_array:

@@ -74,4 +74,5 @@ def _with_item_ids(data: Dataset, ids: pd.Series) -> Dataset:
     if titles is not None:
         titles = titles.append(pd.Index([""] * (len(items) - len(titles)), dtype="str"))
     features = features and features.padded(len(items))
-    return replace(data, items=items, item_features=features, titles=titles)
+    data = replace(data, items=items, item_features=features, titles=titles)
+    return _with_user_ids(data, ids) if data.rules.items_are_users else data

@@ -1,9 +1,11 @@
 """Joining the users or the items of the events to the tables that describe them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import plain
@@ -26,9 +28,14 @@ class JoinedTables:
     summaries: tuple[TableSummary, ...] = ()
 
 
-def join(in_events: Column | None, tables: list[FeatureTable], role: str) -> JoinedTables:
+def join(
+    in_events: Column | None,
+    tables: list[FeatureTable],
+    role: str,
+    more_ids: Sequence[pd.Series] = (),
+) -> JoinedTables:
     """Choose a kind and tokens for each column. Without events, only the tables' ids count."""
-    own = [] if in_events is None else [in_events.filled]
+    own = [] if in_events is None else [in_events.filled, *more_ids]
     integer = in_events is not None and in_events.typed_as_number
     ids = Vocabulary.from_ids(*own, *(each.key.values for each in tables), integer=integer)
     if not tables:

@@ -34,7 +34,9 @@ def read_dataset(
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
     tables = _feature_tables(log, users, items)
     _check_named_columns(rules, log, tables)
-    user, item = join(log.users, tables["user"], "user"), join(log.items, tables["item"], "item")
+    item = join(log.items, tables["item"], "item")
+    people = [item.ids.ids.to_series()] if log.rules.items_are_users else []
+    user = join(log.users, tables["user"], "user", people)
 
     titles = descriptions = None
     if item.table is not None and item.title_col is not None:

@@ -110,7 +110,7 @@ def build_query(
         rows = scaled(features.matrix[np.maximum(users, 0)], is_known)
         attributes = replace(features, matrix=rows).described_rows()
     query = Query(users, likes.strength, attributes, likes.latest)
-    return query, seen > likes.strength.sign() if repeats else seen
+    return query, data.with_own_items(seen > likes.strength.sign() if repeats else seen, users)
 
 
 def requested_ids(data: Dataset, users: Iterable[object] | object) -> pd.Series:
