@@ -13,9 +13,13 @@ import httpx
 
 
 @contextmanager
-def served(model, *flags, token=""):
-    """Yield a client. Its `process` is the server, and its `log` the file of what that said."""
-    command = [sys.executable, "-m", "graftrec", "serve", model, "--port=0", *map(str, flags)]
+def served(model, *flags, token="", script=None):
+    """Yield a client. Its `process` is the server, and its `log` the file of what that said.
+
+    A `script` runs in place of the command line, with the same arguments.
+    """
+    program = ["-m", "graftrec"] if script is None else ["-c", script]
+    command = [sys.executable, *program, "serve", model, "--port=0", *map(str, flags)]
     with tempfile.NamedTemporaryFile() as log:
         process = subprocess.Popen(command, stderr=log, env=os.environ | {"GRAFTREC_TOKEN": token})
         said = Path(log.name)

@@ -16,7 +16,12 @@ def shop(clubs):
 
 
 @pytest.fixture(scope="session")
-def client(shop, tmp_path_factory):
+def shop_file(shop, tmp_path_factory):
     shop.save(path := tmp_path_factory.mktemp("shop") / "shop.graft")
-    with served(path) as client:
+    return path
+
+
+@pytest.fixture(scope="session")
+def client(shop_file):
+    with served(shop_file) as client:
         yield client

@@ -1,10 +1,15 @@
+import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
+from fastapi import Request
 from serving import items_of
+
+from graftrec.server.http import parse_query
+from graftrec.server.schemas import Parameters
 
 BODIES = [
     {"user": 1},
@@ -44,7 +49,7 @@ def test_an_answer_is_the_python_apis(client, shop, body):
     assert_same(client.post("/recommend", json=body).json(), in_python(shop, **body))
 
 
-def test_questions_that_arrive_together_get_their_own_answers(client, shop):
+def test_requests_that_arrive_together_get_their_own_answers(client, shop):
     expected = [in_python(shop, **body) for body in BODIES]
 
     with ThreadPoolExecutor(16) as pool:
@@ -52,6 +57,28 @@ def test_questions_that_arrive_together_get_their_own_answers(client, shop):
 
     for answer, right in zip(answers, expected * 20, strict=True):
         assert_same(answer, right)
+
+
+@pytest.mark.parametrize(
+    "body", [x for x in BODIES if x and '"item"' not in json.dumps(x)], ids=str
+)
+def test_a_get_takes_the_fields_of_a_post(client, shop, body):
+    query = {key: json.dumps(x) if isinstance(x, dict) else x for key, x in body.items()}
+    assert_same(client.get("/recommend", params=query).json(), in_python(shop, **body))
+
+
+def test_a_field_of_any_type_is_read_from_a_query():
+    class Rules(Parameters):
+        where: tuple[str, ...] = ()
+        max_per: dict[str, int] | None = None
+        diversify: float = 0
+
+    query = b"where=price<12&where=brand=a|b&max_per=brand=2&max_per=shop=1&diversify=0.5"
+    parsed = parse_query(Request({"type": "http", "headers": [], "query_string": query}), Rules)
+
+    assert parsed == Rules(
+        where=("price<12", "brand=a|b"), max_per={"brand": 2, "shop": 1}, diversify=0.5
+    )
 
 
 def test_the_get_routes(client, shop):
@@ -86,6 +113,10 @@ def test_unknown_items_are_told_to_the_caller_and_not_to_the_log(client):
         (b'{"history": [{"item": 1, "rating": "good"}]}', 422, "is not a number"),
         (b'{"history": [{}]}', 422, "item"),
         (b'{"attributes": {"colour": "red"}}', 422, "town"),
+        (b'{"exclude": [1], "exclude": [2]}', 422, '"exclude" takes one value'),
+        (b'{"\\ud800": 1, "\\ud800": 2}', 422, "takes one value"),
+        (b'{"only": [%s[]]}' % (b"[]," * 50_000), 422, "50,000 lists"),
+        (json.dumps(dict.fromkeys(range(501))).encode(), 422, "501 keys"),
         (b" " * 2_000_001, 413, "limit"),
     ],
     ids=lambda each: str(each)[:40],
@@ -99,6 +130,39 @@ def test_a_bad_body_gets_its_cause(client, body, status, cause):
 def test_a_bad_query_gets_its_cause(client):
     assert "user: Field required" in client.get("/recommend").json()["detail"]
     assert client.get("/similar?item=none").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"),
+    [
+        ("/recommend?user=1&user=2", '"user" takes one value'),
+        ("/recommend?user=1&K=3", "This route takes user, history"),
+        ("/recommend?user=1&exclude[]=3", 'no parameter "exclude[]"'),
+        ("/recommend?user=1&exclude=3,4", "exclude=A&exclude=B"),
+        ("/recommend?user=1&exclude=[3]", "exclude=A&exclude=B"),
+        ("/recommend?user=1&only=", "only"),
+        ("/recommend?user=1&repeats=maybe", "repeats"),
+        ("/recommend?attributes=town", "KEY=VALUE"),
+        ("/recommend?attributes={town", "Invalid JSON"),
+        ("/recommend?attributes=town=t1&attributes=town=t2", '"town" takes one value'),
+        ("/similar?item=1&k=2&k=3", '"k" takes one value'),
+        ("/similar?item=1&history=2", 'no parameter "history"'),
+        ("/explore/search?kind=user&kind=item", '"kind" takes one value'),
+        ("/explore/taste?users=1", 'no parameter "users"'),
+        ("/explore/model?k=1", 'no parameter "k"'),
+        ("/health?verbose", 'no parameter "verbose"'),
+        ("/metrics?name=x", 'no parameter "name"'),
+    ],
+)
+def test_no_parameter_is_ignored(client, address, cause):
+    response = client.get(address)
+    assert response.status_code == 422
+    assert cause in response.json()["detail"]
+
+
+def test_parameters_in_the_wrong_place_are_refused(client):
+    assert client.post("/recommend?exclude=3", json={"user": 1}).status_code == 422
+    assert client.request("GET", "/recommend?user=1", json={"exclude": [3]}).status_code == 422
 
 
 def test_schemathesis_finds_no_server_error(client, tmp_path):

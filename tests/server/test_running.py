@@ -48,18 +48,18 @@ def test_eight_threads_see_the_old_model_or_the_new(shop, clubs, tmp_path, worke
 
 
 def test_a_bad_file_leaves_the_old_one_serving_and_shows_in_the_health_check(shop, tmp_path):
-    path, stock, (first, second, *_) = tmp_path / "m", tmp_path / "out.csv", listed(shop)
+    path, exclude, (first, second, *_) = tmp_path / "m", tmp_path / "out.csv", listed(shop)
     shop.save(path)
-    stock.write_text(f"item\n{first}\n")
+    exclude.write_text(f"item\n{first}\n")
 
-    with served(path, "--exclude", stock) as client:
+    with served(path, "--exclude", exclude) as client:
 
         def top():
             return items_of(client.get("/recommend?user=1"))[0]
 
         assert top() == second
         path.write_bytes(path.read_bytes()[:1000])
-        stock.unlink()
+        exclude.unlink()
         soon(lambda: len(client.get("/health").json()["problems"]) == 2)
         health = client.get("/health").json()
         assert health["status"] == "degraded"
@@ -67,7 +67,7 @@ def test_a_bad_file_leaves_the_old_one_serving_and_shows_in_the_health_check(sho
         assert top() == second
 
         shop.save(path)
-        stock.write_text(f"user,item\n1,{second}\n")
+        exclude.write_text(f"user,item\n1,{second}\n")
         soon(lambda: client.get("/health").json()["status"] == "ok" and top() == first)
         assert second not in items_of(client.get("/recommend?user=1"))
 
@@ -107,8 +107,11 @@ def test_with_a_token_nothing_of_the_model_is_public(shop, tmp_path):
     shop.save(tmp_path / "m")
     private = "/recommend?user=1", "/similar?item=1", "/metrics", "/explore/search?kind=user"
 
-    with served(tmp_path / "m", token="open sesame") as client:
-        for header, status in ("", 401), ("Bearer open", 401), ("Bearer open sesame", 200):
+    refused = dict.fromkeys(["", "Bearer", "Bearer open"], 401)
+    accepted = dict.fromkeys(["Bearer open sesame", "bearer  open sesame"], 200)
+
+    with served(tmp_path / "m", token=" open sesame\r\n") as client:
+        for header, status in (refused | accepted).items():
             assert {
                 client.get(x, headers={"Authorization": header}).status_code for x in private
             } == {status}
@@ -125,3 +128,13 @@ def test_what_cannot_be_served_is_refused_at_the_start(shop, cli, tmp_path, monk
     assert "needs a token" in cli("serve", path, "--host", "0.0.0.0")[2]
     assert "No such file" in cli("serve", path, "--port", 0, "--exclude", tmp_path / "none")[2]
     assert cli("serve", tmp_path / "none", "--port", 0)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"), [("", "needs a token"), (" \n", "needs a token"), ("a\nb", "line break")]
+)
+def test_an_unusable_token_never_opens_the_server(shop_file, cli, monkeypatch, token, cause):
+    monkeypatch.setenv("GRAFTREC_TOKEN", token)
+    status, _, said = cli("serve", shop_file, "--host", "0.0.0.0", "--port", 0)
+    assert status == 2
+    assert cause in said

@@ -1,93 +1,91 @@
-"""The routes."""
+"""The application: its routes, and the thread that reloads its files."""
 
-import asyncio
-import os
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from fastapi import FastAPI, HTTPException, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
+from fastapi import FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
+from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
-from graftrec.messages import GraftrecError, log, note, quote, silenced
+from graftrec.messages import GraftrecError, note, quote
 from graftrec.model.pipeline import nearest_items
 from graftrec.server import explorer
-from graftrec.server.batching import Batcher
+from graftrec.server.handlers import Json, answers
 from graftrec.server.http import (
-    REFUSALS,
-    REQUEST_BODY,
     AuthMiddleware,
     as_json,
-    checked,
-    read_request,
+    body_docs,
+    parse_body,
+    parse_query,
+    query_docs,
+    read_body,
     refused,
 )
-from graftrec.server.launching import SETTINGS_VARIABLE, TOKEN_VARIABLE, ServerSettings
 from graftrec.server.metrics import Metrics, MetricsMiddleware
+from graftrec.server.scheduling import Batcher, SlowPool, is_quick
 from graftrec.server.schemas import (
-    MAX_K,
     Health,
-    IdText,
     ItemsResponse,
+    Parameters,
+    Problem,
     RecommendRequest,
     RecommendResponse,
+    SimilarRequest,
 )
-from graftrec.server.store import ModelStore
+from graftrec.server.store import ModelStore, Snapshot
 
 POLL_SECONDS = 0.2
+QUICK_BODY = 20_000
+"""Bytes that are parsed in well under a millisecond, and so on the event loop."""
 _STATIC = Path(__file__).with_name("static")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
-K = Annotated[int, Query(ge=1, le=MAX_K)]
 
-
-def from_environment() -> FastAPI:
-    settings = ServerSettings.model_validate_json(os.environ[SETTINGS_VARIABLE])
-    return create_app(settings, os.environ.get(TOKEN_VARIABLE, ""))
-
-
-def create_app(settings: ServerSettings, token: str) -> FastAPI:
-    with silenced():  # The launcher has given the notes.
-        store = ModelStore(settings.model, settings.exclude, settings.scratch)
-    metrics = Metrics(settings.workers)
+def create_app(store: ModelStore, token: str, loopback_host: str | None, workers: int) -> FastAPI:
+    metrics, pool = Metrics(workers), SlowPool()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(_watch(store, metrics))
-        # The products are small: waking BLAS's threads would cost more than they save.
-        with threadpool_limits(1):
-            yield
-        watcher.cancel()
+        stopping = threading.Event()
+        reloader = threading.Thread(target=_reload, args=(store, metrics, stopping), daemon=True)
+        reloader.start()
+        try:
+            # The products are small: waking BLAS's threads would cost more than they save.
+            with threadpool_limits(1):
+                yield
+        finally:
+            stopping.set()
+            reloader.join(1)  # A long reload is not worth waiting for.
 
     app = FastAPIOffline(
         title="graftrec",
         version=version("graftrec"),
         redoc_url=None,
         lifespan=lifespan,
-        responses=REFUSALS,
+        responses={"4XX": {"model": Problem, "description": "The cause."}},
         swagger_ui_parameters={"validatorUrl": None},
     )
-    _add_lists(app, store, metrics)
+    _add_lists(app, store, pool, metrics)
     _add_status(app, store, metrics)
-    explorer.add_routes(app, store)
+    explorer.add_routes(app, store, pool)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
-    def page() -> Response:
+    async def page() -> Response:
         return FileResponse(
             _STATIC / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY}
         )
 
-    for fault in (GraftrecError, RequestValidationError):
+    for fault in (GraftrecError, ValidationError):
         app.add_exception_handler(fault, refused)
-    app.add_middleware(AuthMiddleware, settings.loopback_host, token)
+    app.add_middleware(AuthMiddleware, loopback_host, token)
     app.add_middleware(MetricsMiddleware, metrics)
     if token:
         schemes = {"token": {"type": "http", "scheme": "bearer"}}
@@ -96,62 +94,82 @@ def create_app(settings: ServerSettings, token: str) -> FastAPI:
     return app
 
 
-def _add_lists(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
+def _add_lists(app: FastAPI, store: ModelStore, pool: SlowPool, metrics: Metrics) -> None:
     batcher = Batcher(store)
 
-    async def respond(body: RecommendRequest) -> Response:
-        answer = await batcher.answer(body)
-        metrics.lists(answer["basis"]).inc()
-        return as_json(answer)
+    async def answer(request: Request, asked: RecommendRequest) -> Json:
+        if is_quick(store.snapshot.loaded, asked):
+            result = await batcher.answer(asked)
+        else:
+            # The snapshot is taken when its turn comes, so that it has the latest exclusions.
+            [result] = await pool.run(request, lambda: answers(store.snapshot, [asked]))
+        metrics.lists(result["basis"]).inc()
+        return result
 
-    @app.post("/recommend", response_model=RecommendResponse, openapi_extra=REQUEST_BODY)
+    docs = body_docs(RecommendRequest, {"history": ["1", "2"], "k": 5, "why": True})
+
+    @app.post("/recommend", response_model=RecommendResponse, openapi_extra=docs)
     async def recommend(request: Request) -> Response:
         """The best items for a user, or for a visitor with a history or attributes."""
-        return await respond(await read_request(request))
+        if len(body := await read_body(request)) <= QUICK_BODY:
+            asked = parse_body(body, RecommendRequest)
+        else:
+            asked = await pool.run(request, parse_body, body, RecommendRequest)
+        return as_json(await answer(request, asked))
 
-    @app.get("/recommend", response_model=RecommendResponse)
-    async def recommend_for_user(user: IdText, k: K = 10, why: bool = False) -> Response:
-        """The best items for a user. An unknown one gets the most popular."""
-        return await respond(checked({"user": user, "k": k, "why": why}))
+    docs = query_docs(RecommendRequest)
 
-    @app.get("/similar", response_model=ItemsResponse)
-    def similar(item: IdText, k: K = 10) -> Response:
+    @app.get("/recommend", response_model=RecommendResponse, openapi_extra=docs)
+    async def recommend_by_query(request: Request) -> Response:
+        """The same, with the fields in the address. A list repeats its name for each value."""
+        asked = parse_query(request, RecommendRequest)
+        if asked.model_fields_set <= {"k", "why"}:
+            raise GraftrecError("user: Field required, unless there is a history or the like.")
+        result = await answer(request, asked)
+        # Only the model can tell "1,2" from an id with a comma in it.
+        if joined := [x for x in result["unknown"] if "," in x or x.startswith(("[", "{"))]:
+            raise GraftrecError(
+                f"{quote(joined[0])} is not an item. Give a list as in exclude=A&exclude=B."
+            )
+        return as_json(result)
+
+    @app.get("/similar", response_model=ItemsResponse, openapi_extra=query_docs(SimilarRequest))
+    async def similar(request: Request) -> Response:
         """The items most like this one."""
-        snapshot = store.snapshot
-        if (number := snapshot.loaded.item_numbers.get(item)) is None:
-            raise HTTPException(404, f"the model does not know the item {quote(item)}.")
-        picks = nearest_items(
-            snapshot.loaded.model.combiner, np.array([number]), snapshot.available, k
-        )
-        return as_json(
-            {"items": snapshot.loaded.to_json(picks.items[0].tolist(), picks.scores[0].tolist())}
-        )
+        asked = parse_query(request, SimilarRequest)
+        return as_json(await pool.run(request, lambda: _similar(store.snapshot, asked)))
+
+
+def _similar(snapshot: Snapshot, asked: SimilarRequest) -> Json:
+    loaded = snapshot.loaded
+    if (number := loaded.item_numbers.get(asked.item)) is None:
+        raise HTTPException(404, f"the model does not know the item {quote(asked.item)}.")
+    top = nearest_items(loaded.model.combiner, np.array([number]), snapshot.available, asked.k)
+    return {"items": loaded.to_json(top.items[0].tolist(), top.scores[0].tolist())}
 
 
 def _add_status(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
     @app.get("/health", response_model_exclude_none=True)
     async def health(request: Request) -> Health:
         """It is 200 for as long as lists are served. Only the status needs no token."""
+        parse_query(request, Parameters)
         problems = store.problems
         brief = Health(status="degraded" if problems else "ok")
         if not request.scope["is_trusted"]:
             return brief
-        model = store.snapshot.loaded.model.description.headline
+        model = store.snapshot.loaded.description.headline
         return Health(status=brief.status, model=model, problems=problems)
 
     @app.get("/metrics", response_class=PlainTextResponse)
-    def prometheus_metrics() -> Response:
+    def prometheus_metrics(request: Request) -> Response:
+        parse_query(request, Parameters)
         return PlainTextResponse(metrics.text())
 
 
-async def _watch(store: ModelStore, metrics: Metrics) -> None:
-    while True:
-        await asyncio.sleep(POLL_SECONDS)
+def _reload(store: ModelStore, metrics: Metrics, stopping: threading.Event) -> None:
+    while not stopping.wait(POLL_SECONDS):
         known = store.problems
-        try:
-            await asyncio.to_thread(store.refresh)
-        except Exception:  # What is loaded can go on serving, whatever went wrong.
-            log.exception("could not take up a new file")
+        store.refresh()
         for problem in set(store.problems) - set(known):
             note(f"still serving the earlier file: {problem}")
         metrics.problems.set(len(store.problems))

@@ -1,35 +1,29 @@
-"""JSON in and out. FastAPI's own encoding takes longer than a list does."""
+"""HTTP's side of a request: who may ask, strict parsing, JSON responses and errors.
 
+FastAPI's own parsing ignores unknown and repeated parameters, and with its encoding takes longer
+than a list does.
+"""
+
+import asyncio
 import hmac
 import ipaddress
+import json
+from collections import Counter
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException, Request, Response
-from pydantic import ValidationError
-from pydantic_core import to_json
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json, to_json
 from starlette.requests import ClientDisconnect
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from graftrec.messages import GraftrecError
-from graftrec.server.schemas import MAX_BODY, Problem, RecommendRequest
+from graftrec.messages import GraftrecError, quote
+from graftrec.server.schemas import MAX_BODY, MAX_BRACKETS, MAX_FIELDS, UPLOAD_SECONDS
 
-REQUEST_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {
-                "schema": RecommendRequest.model_json_schema(),
-                "example": {"history": ["1", "2"], "k": 5, "why": True},
-            }
-        },
-    }
-}
-REFUSALS: dict[int | str, Any] = {"4XX": {"model": Problem, "description": "The cause."}}
-
+Model = TypeVar("Model", bound=BaseModel)
 
 _PUBLIC_PATHS = frozenset({"/", "/docs", "/health", "/openapi.json"})
 _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
@@ -38,6 +32,8 @@ _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
 
 @dataclass(frozen=True)
 class AuthMiddleware:
+    """Refuses a request that lacks the token, or that names a foreign host on loopback."""
+
     app: ASGIApp
     loopback_host: str | None
     token: str
@@ -46,23 +42,23 @@ class AuthMiddleware:
         refusal = self._refusal(scope) if scope["type"] == "http" else None
         await (refusal or self.app)(scope, receive, send)
 
-    def _refusal(self, scope: Scope) -> JSONResponse | None:
+    def _refusal(self, scope: Scope) -> Response | None:
         headers, path = dict(scope["headers"]), scope["path"]
         # A web page can point its own name at 127.0.0.1, and would then be let read the answers.
-        if self.loopback_host and not _is_own(headers.get(b"host", b""), self.loopback_host):
-            return JSONResponse({"detail": "the Host header must name localhost."}, 403)
+        if self.loopback_host and not _is_local(headers.get(b"host", b""), self.loopback_host):
+            return as_json({"detail": "the Host header must name localhost."}, 403)
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         scope["is_trusted"] = not self.token or (
-            scheme.lower() == b"bearer" and hmac.compare_digest(given, self.token.encode())
+            scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), self.token.encode())
         )
         if scope["is_trusted"] or path in _PUBLIC_PATHS or path.startswith(_PUBLIC_FOLDERS):
             return None
         detail = "send the server's token in the header Authorization: Bearer TOKEN."
-        return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        return as_json({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
 
 
 @lru_cache(64)
-def _is_own(header: bytes, host: str) -> bool:
+def _is_local(header: bytes, host: str) -> bool:
     try:
         name = urlsplit(f"//{header.decode()}").hostname or ""
         return name in ("localhost", host.lower()) or ipaddress.ip_address(name).is_loopback
@@ -70,40 +66,122 @@ def _is_own(header: bytes, host: str) -> bool:
         return False
 
 
-def as_json(content: object, status: int = 200) -> Response:
-    return Response(to_json(content), status, media_type="application/json")
+def parse_query(request: Request, model: type[Model]) -> Model:
+    """A GET's parameters as `model`. A list repeats its name; an object is JSON or KEY=VALUE."""
+    if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
+        raise GraftrecError("a GET takes its parameters in the address, and has no body.")
+    types = _json_types(model)
+    values: dict[str, Any] = {}
+    for name in request.query_params:
+        texts = request.query_params.getlist(name)
+        if name not in types:
+            known = ", ".join(types) or "none"
+            raise GraftrecError(f"there is no parameter {quote(name)}. This route takes {known}.")
+        if "array" in types[name]:
+            values[name] = texts
+        elif "object" in types[name]:
+            values[name] = _as_object([x for text in texts for x in _pairs(name, text)])
+        else:
+            values |= _as_object([(name, text) for text in texts])
+    return model.model_validate(values, strict=False)
 
 
-async def read_request(request: Request) -> RecommendRequest:
+def query_docs(model: type[BaseModel]) -> dict[str, Any]:
+    """The OpenAPI description of a route that calls `parse_query`."""
+    schema = model.model_json_schema()
+    return {
+        "parameters": [
+            {"name": name, "in": "query", "required": name in schema.get("required", ())}
+            | (
+                {"content": {"application/json": {"schema": field}}}
+                if "object" in _json_types(model)[name]
+                else {"schema": field}
+            )
+            for name, field in schema["properties"].items()
+        ]
+    }
+
+
+async def read_body(request: Request) -> bytes:
+    if request.scope["query_string"]:
+        raise GraftrecError("a POST takes its parameters in the body, and none in the address.")
     body = bytearray()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY:
-                raise HTTPException(413, f"the body is over the limit of {MAX_BODY:,} bytes.")
+        async with asyncio.timeout(UPLOAD_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY:
+                    raise HTTPException(413, f"the body is over the limit of {MAX_BODY:,} bytes.")
     except ClientDisconnect:
         raise HTTPException(400, "the body was cut short.") from None
-    return checked(body)
+    except TimeoutError:
+        detail = f"the body did not arrive within {UPLOAD_SECONDS} seconds."
+        raise HTTPException(408, detail, {"Connection": "close"}) from None
+    return bytes(body)
 
 
-def checked(given: bytearray | dict[str, Any]) -> RecommendRequest:
+def parse_body(body: bytes, model: type[Model]) -> Model:
+    # A parser holds the interpreter throughout, and takes seconds over a million empty lists.
+    if body.count(b"]") + body.count(b"}") > MAX_BRACKETS:
+        raise GraftrecError(f"the body has over {MAX_BRACKETS:,} lists and objects.")
     try:
-        return (
-            RecommendRequest(**given)
-            if isinstance(given, dict)
-            else RecommendRequest.model_validate_json(given)
-        )
-    except ValidationError as error:
-        raise GraftrecError(_first_fault(error)) from None
+        _DECODER.decode(body.decode())
+    except GraftrecError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise GraftrecError(f"the request: Invalid JSON: {error}.") from None
+    return model.model_validate_json(body)
+
+
+def body_docs(model: type[BaseModel], example: object) -> dict[str, Any]:
+    """The OpenAPI description of a route that calls `parse_body`."""
+    content = {"application/json": {"schema": model.model_json_schema(), "example": example}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def as_json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
+    return Response(to_json(content), status, headers, "application/json")
 
 
 async def refused(request: Request, error: Exception) -> Response:
-    detail = str(error) if isinstance(error, GraftrecError) else _first_fault(error)
-    return as_json({"detail": detail}, 422)
+    """The response to a GraftrecError or a ValidationError."""
+    if not isinstance(error, ValidationError):
+        return as_json({"detail": str(error).encode(errors="replace").decode()}, 422)
+    # Pydantic's own report would repeat the input, however large.
+    fault = error.errors(include_url=False, include_context=False, include_input=False)[0]
+    place = ".".join(map(str, fault["loc"][:2]))[:100] or "the request"
+    return as_json({"detail": f"{place}: {fault['msg']}."}, 422)
 
 
-def _first_fault(error: Any) -> str:
-    """Pydantic's own report would repeat the input, however large."""
-    fault = error.errors()[0]
-    place = ".".join(str(each) for each in fault["loc"][:2] if each != "query")
-    return f"{place[:100] or 'the request'}: {fault['msg']}."
+@cache
+def _json_types(model: type[BaseModel]) -> dict[str, set[str | None]]:
+    return {
+        name: {each.get("type") for each in field.get("anyOf", [field])}
+        for name, field in model.model_json_schema()["properties"].items()
+    }
+
+
+def _pairs(name: str, text: str) -> list[tuple[str, Any]]:
+    if text.startswith("{"):
+        try:
+            from_json(text)  # Unlike the standard parser, it limits depth and refuses bad Unicode.
+        except ValueError as error:
+            raise GraftrecError(f"{name}: Invalid JSON: {error}.") from None
+        return list(_DECODER.decode(text).items())
+    key, sign, value = text.partition("=")
+    if not sign:
+        raise GraftrecError(f"{name} takes KEY=VALUE or a JSON object, not {quote(text)}.")
+    return [(key, value)]
+
+
+def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Pydantic would keep the last of two equal keys, and list a fault for each of a million."""
+    if len(values := dict(pairs)) < len(pairs):
+        [(name, times)] = Counter(name for name, _ in pairs).most_common(1)
+        raise GraftrecError(f"{quote(name)} takes one value, and was given {times} times.")
+    if len(values) > MAX_FIELDS:
+        raise GraftrecError(f"an object has {len(values):,} keys, and the limit is {MAX_FIELDS}.")
+    return values
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_as_object)

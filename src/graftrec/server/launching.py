@@ -1,36 +1,24 @@
-"""`serve`."""
+"""`serve`: check the settings, listen, and clean up however the server stops."""
 
 import ipaddress
 import os
+import signal
 import socket
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pydantic import BaseModel
-
-from graftrec.messages import GraftrecError, quote
+from graftrec.messages import GraftrecError, note, quote
 from graftrec.server.store import ModelStore
 from graftrec.util.extras import need_extra
 from graftrec.util.paths import PathLike
 from graftrec.util.progress import Reporter
 
 MAX_WORKERS = 256
-
-
 TOKEN_VARIABLE = "GRAFTREC_TOKEN"
-SETTINGS_VARIABLE = "GRAFTREC_SERVER"
-
-
-class ServerSettings(BaseModel, frozen=True):
-    model: Path
-    exclude: Path | None
-    scratch: Path
-    """A private folder that all workers share."""
-    loopback_host: str | None
-    workers: int
 
 
 def serve(
@@ -40,52 +28,66 @@ def serve(
     workers: int = 1,
     exclude: PathLike | None = None,
 ) -> None:
-    """Answer HTTP requests until interrupted.
+    """Answer HTTP requests until Ctrl-C, SIGTERM or SIGHUP.
 
     Args:
         model: A saved model. It is opened anew whenever the file is replaced.
         host: Any but a loopback address needs a token in the variable GRAFTREC_TOKEN.
         port: 0 picks a free one.
-        workers: Processes, which share the model's memory.
+        workers: Processes, which share the model's memory. With more than one, a script must call
+            `serve` under `if __name__ == "__main__":`.
         exclude: A file of items to leave out of every list. It too may be replaced.
     """
     need_extra("serve", "serve")
-    import uvicorn
+    from graftrec.server.workers import Worker, supervise
 
     if not (isinstance(workers, Integral) and 1 <= workers <= MAX_WORKERS):
         raise GraftrecError(f"--workers takes 1 to {MAX_WORKERS}, not {quote(workers)}.")
-    with _listening(host, port) as listener, TemporaryDirectory(prefix="graftrec-") as scratch:
+    token = _token()
+    with (
+        _unwinding_on_signals(),
+        _listening(host, port, bool(token)) as listener,
+        TemporaryDirectory(prefix="graftrec-") as scratch,
+    ):
         address, port = listener.getsockname()[:2]
-        settings = ServerSettings(
+        worker = Worker(
             model=Path(model).expanduser().absolute(),
             exclude=None if exclude is None else Path(exclude).expanduser().absolute(),
             scratch=Path(scratch),
+            listener=listener,
+            token=token,
             loopback_host=host if ipaddress.ip_address(address).is_loopback else None,
-            workers=workers,
+            count=workers,
         )
-        # So that a bad file is an error here, and not a worker's traceback.
-        ModelStore(settings.model, settings.exclude, settings.scratch)
-        variables = {SETTINGS_VARIABLE: settings.model_dump_json()}
-        if workers > 1:
-            variables["PROMETHEUS_MULTIPROC_DIR"] = scratch
+        # Here, so that a bad file is an error and not a worker's traceback.
+        store = ModelStore(worker.model, worker.exclude, worker.scratch)
         place = f"[{address}]" if ":" in address else address
         Reporter().say(f"serving {model} at http://{place}:{port}/ (Ctrl-C stops it)")
-        with _environment(variables):
-            # The access log would be a record of who was asked about.
-            uvicorn.run(
-                "graftrec.server.app:from_environment",
-                factory=True,
-                fd=listener.fileno(),
-                workers=workers,
-                access_log=False,
-                log_config=None,
-            )
+        if workers == 1:
+            worker.run(store)
+        else:
+            del store  # Each worker opens its own.
+            supervise(worker)
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def _token() -> str:
+    """The token, or "" for none. One from a file often ends in a line break."""
+    given = os.environ.get(TOKEN_VARIABLE)
+    token = (given or "").strip()
+    if given is not None and not token:
+        note(f"{TOKEN_VARIABLE} is blank, so there is no token.")
+    if not token.isprintable():
+        raise GraftrecError(
+            f"{TOKEN_VARIABLE} has a line break or another unprintable character within it.\n"
+            "  No client could send that. Make a token with: openssl rand -hex 32"
+        )
+    return token
+
+
+def _listening(host: str, port: int, has_token: bool) -> socket.socket:
     try:
         family, *_, address = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0]
-        if not (ipaddress.ip_address(address[0]).is_loopback or os.environ.get(TOKEN_VARIABLE)):
+        if not (ipaddress.ip_address(address[0]).is_loopback or has_token):
             raise GraftrecError(
                 f"lists reveal what people did, so listening on {host} needs a token.\n"
                 f"  Put a long random one in {TOKEN_VARIABLE}. Clients send it as a bearer token."
@@ -99,10 +101,29 @@ def _listening(host: str, port: int) -> socket.socket:
 
 
 @contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    os.environ.update(variables)
+def _unwinding_on_signals() -> Iterator[None]:
+    """Leave the block on SIGTERM or SIGHUP, and only then pass SIGTERM on to the program."""
+    is_stopping = False
+
+    def stop(*_: object) -> None:
+        nonlocal is_stopping
+        if not is_stopping:  # A second signal must not cut the cleaning short.
+            is_stopping = True
+            raise KeyboardInterrupt
+
+    earlier = {}
+    if threading.current_thread() is threading.main_thread():
+        earlier[signal.SIGTERM] = signal.signal(signal.SIGTERM, stop)
+        if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # Under nohup it stays ignored.
+            # As SIGTERM, so that Uvicorn finishes the requests in progress.
+            earlier[signal.SIGHUP] = signal.signal(
+                signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM)
+            )
     try:
-        yield
+        with suppress(KeyboardInterrupt):
+            yield
     finally:
-        for name in variables:
-            del os.environ[name]
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+    if is_stopping:
+        signal.raise_signal(signal.SIGTERM)

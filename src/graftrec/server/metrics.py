@@ -43,6 +43,8 @@ class Metrics:
 
 @dataclass(frozen=True)
 class MetricsMiddleware:
+    """Times each request, by route and status."""
+
     app: ASGIApp
     metrics: Metrics
 
@@ -51,13 +53,13 @@ class MetricsMiddleware:
             return await self.app(scope, receive, send)
         started, status = time.perf_counter(), 500
 
-        def watched(message: Message) -> Awaitable[None]:
+        def send_and_record(message: Message) -> Awaitable[None]:
             nonlocal status
             status = message.get("status", status)
             return send(message)
 
         try:
-            return await self.app(scope, receive, watched)
+            return await self.app(scope, receive, send_and_record)
         finally:
             # The route and not the path, or anyone could add labels without end.
             route = getattr(scope.get("route"), "path", "other")

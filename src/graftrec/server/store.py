@@ -1,4 +1,4 @@
-"""The model and the excluded items that are being served, and their replacement."""
+"""The model and the excluded items that are being served, and their reloading."""
 
 import shutil
 from collections.abc import Callable
@@ -12,10 +12,15 @@ from filelock import FileLock
 
 from graftrec.data.vocabulary import UNKNOWN
 from graftrec.io.item_lists import ItemList
-from graftrec.messages import GraftrecError
+from graftrec.messages import GraftrecError, log
 from graftrec.model.file.format import read
 from graftrec.model.recommender import Recommender
 from graftrec.scoring.topk import NO_ITEM
+from graftrec.server.exclusions import check_exclude_file, is_open_for_writing
+
+T = TypeVar("T")
+Check = Callable[[Path, Path | None], None]
+"""Given a new copy of a file and the last good one, it raises an error if the new one is bad."""
 
 
 class LoadedModel:
@@ -23,18 +28,26 @@ class LoadedModel:
 
     def __init__(self, path: Path) -> None:
         self.model = Recommender(*read(path, mapped=True))
-        data = self.model.data
+        self.description, data = self.model.description, self.model.data
         self.item_numbers = {text: number for number, text in enumerate(data.items.ids.tolist())}
         self.ids = data.items.of_one_type().as_given(np.arange(len(data.items))).tolist()
         self.titles = None if data.titles is None else data.titles.tolist()
+        starts = np.searchsorted(data.events.user, np.arange(len(data.users) + 1, dtype=np.int32))
+        self._event_counts = np.diff(starts)
+        self.user_number(data.users.ids[0])  # The first lookup builds a hash table.
 
     def user_number(self, user: str | int | None) -> int:
         users = self.model.data.users.ids
         return users.get_loc(user) if user is not None and user in users else UNKNOWN
 
+    def event_count(self, user: str | int | None) -> int:
+        number = self.user_number(user)
+        return 0 if number == UNKNOWN else self._event_counts[number]
+
     def to_json(self, items: list[int], scores: list[float]) -> list[dict[str, object]]:
-        picks = zip(items, scores, strict=True)
-        return [self.item_json(item) | {"score": score} for item, score in picks if item != NO_ITEM]
+        """A ranked list as a response shows it."""
+        pairs = zip(items, scores, strict=True)
+        return [self.item_json(item) | {"score": score} for item, score in pairs if item != NO_ITEM]
 
     def item_json(self, item: int) -> dict[str, object]:
         if self.titles is None:
@@ -44,29 +57,30 @@ class LoadedModel:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A request is answered from one of these throughout."""
+    """A model with its exclusions. A request uses one throughout, whatever is reloaded."""
 
     loaded: LoadedModel
     available: np.ndarray
+    """For each item, whether it is neither retired nor excluded for everyone."""
     excluded_per_user: dict[str, list[int]]
-    """The items that are excluded for single users."""
+    """Item numbers, by the user's id."""
 
     @classmethod
     def from_model(cls, loaded: LoadedModel, exclude: Path | None) -> "Snapshot":
-        model = loaded.model
-        available = model.on_offer()
+        available = loaded.model.on_offer()
         if exclude is None:
             return cls(loaded, available, {})
-        listed = ItemList.read(exclude, "exclude", model.data)
-        excluded_per_user: dict[str, list[int]] = {}
+        listed = ItemList.read(exclude, "exclude", loaded.model.data)
         available[listed.shared()] = False
+        per_user: dict[str, list[int]] = {}
         for user, item in zip(listed.users.tolist(), listed.items.tolist(), strict=True):
             if user and item != UNKNOWN:
-                excluded_per_user.setdefault(user, []).append(item)
-        return cls(loaded, available, excluded_per_user)
+                per_user.setdefault(user, []).append(item)
+        return cls(loaded, available, per_user)
 
 
-T = TypeVar("T")
+class _UnfinishedError(GraftrecError):
+    """A file that may become good with no further change, and so is tried again."""
 
 
 @dataclass
@@ -84,32 +98,64 @@ class WatchedFile:
     """Why the file as it now stands is not in use."""
     _tried: str | None = None
     _seen: str | None = None
+    _opened: str | None = None
+    """The states in which the file was last tried, last seen and last read with success."""
 
     def has_changed(self) -> bool:
-        """Only once it has stood still between two looks, since it may be half written."""
+        """Whether the file is new, and has stood still since the last call."""
         before, self._seen = self._seen, self._state()
         return self._seen == before != self._tried
 
-    def open(self, read: Callable[[Path], T]) -> T:
-        """Read the file. If it is bad, `problem` says why, and the last good copy is read."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def open(self, read: Callable[[Path], T], in_use: T | None, check: Check | None = None) -> T:
+        """Read the file. If it is bad, `problem` says why, and the last good copy serves.
+
+        `in_use` is the previous result, if that still holds for the copy that it was read from.
+        """
+        self.folder.mkdir(mode=0o700, exist_ok=True)
         with FileLock(self.folder.with_suffix(".lock")):
-            self._tried = self._state()
-            copy = self.folder / self._tried / self.path.name
-            try:
-                if not copy.exists():
-                    copy.parent.mkdir(exist_ok=True)
-                    shutil.copyfile(self.path, copy)
-                result, self.problem = read(copy), None
-            except (GraftrecError, MemoryError, OSError) as error:
-                shutil.rmtree(copy.parent, ignore_errors=True)
-                self.problem = self._described(error, copy)
-                if (good := next(self.folder.glob("*/*"), None)) is None:
-                    raise GraftrecError(self.problem) from error
-                return read(good)
-            for older in set(self.folder.iterdir()) - {copy.parent}:
-                shutil.rmtree(older, ignore_errors=True)
-            return result
+            state = self._tried = self._state()
+            good, problem = next(self.folder.glob("*/*"), None), None
+            if good is None or good.parent.name != state:  # Or it has passed its checks already.
+                try:
+                    result = self._copy_and_read(state, good, read, check)
+                except GraftrecError as error:
+                    if good is None:
+                        raise
+                    problem = str(error)
+                    self._tried = None if isinstance(error, _UnfinishedError) else state
+                else:
+                    self.problem, self._opened = None, state
+                    return result
+            if in_use is None or good.parent.name != self._opened:
+                in_use = read(good)
+            self.problem, self._opened = problem, good.parent.name
+            return in_use
+
+    def _copy_and_read(
+        self, state: str, good: Path | None, read: Callable[[Path], T], check: Check | None
+    ) -> T:
+        """The copy takes the place of the good one only once it has been read."""
+        copy = self.folder.with_suffix(".new") / self.path.name
+        try:
+            copy.parent.mkdir(exist_ok=True)
+            shutil.copyfile(self.path, copy)
+            if check is not None:
+                check(copy, good)
+            if self._state() != state:
+                raise _UnfinishedError(f"{self.path} changed while it was read.")
+            result = read(copy)
+            copy.parent.rename(self.folder / state)
+        except GraftrecError as error:
+            error.args = (str(error).replace(str(copy), str(self.path)),)
+            raise
+        except Exception as error:
+            cause = getattr(error, "strerror", None) or repr(error)
+            raise GraftrecError(f"cannot read {self.path}: {cause}.") from error
+        finally:
+            copy.unlink(missing_ok=True)
+        if good is not None:
+            shutil.rmtree(good.parent)
+        return result
 
     def _state(self) -> str:
         try:
@@ -118,29 +164,42 @@ class WatchedFile:
             return "missing"
         return f"{about.st_ino}-{about.st_size}-{about.st_mtime_ns}-{about.st_ctime_ns}"
 
-    def _described(self, error: Exception, copy: Path) -> str:
-        if isinstance(error, GraftrecError):
-            return str(error).replace(str(copy), str(self.path))
-        return f"cannot read {self.path}: {getattr(error, 'strerror', None) or 'out of memory'}."
-
 
 class ModelStore:
+    """The current snapshot, which `refresh` replaces when a file changes."""
+
     def __init__(self, model: Path, exclude: Path | None, scratch: Path) -> None:
         self._model = WatchedFile(model, scratch / "model")
         self._exclude = None if exclude is None else WatchedFile(exclude, scratch / "exclude")
-        self.snapshot = self._snapshot_of(self._model.open(LoadedModel))
+        self.snapshot = self._with_exclusions(self._model.open(LoadedModel, None), None)
 
     @property
     def problems(self) -> list[str]:
         return [each.problem for each in (self._model, self._exclude) if each and each.problem]
 
     def refresh(self) -> None:
-        if self._model.has_changed():
-            self.snapshot = self._snapshot_of(self._model.open(LoadedModel))
-        elif self._exclude and self._exclude.has_changed():
-            self.snapshot = self._snapshot_of(self.snapshot.loaded)
+        changed = next((x for x in (self._model, self._exclude) if x and x.has_changed()), None)
+        if changed is None:
+            return
+        try:
+            if changed is self._model:
+                loaded = changed.open(LoadedModel, self.snapshot.loaded)
+                self.snapshot = self._with_exclusions(loaded, None)
+            else:
+                self.snapshot = self._with_exclusions(self.snapshot.loaded, self.snapshot)
+        except Exception as error:  # What is loaded can go on serving, whatever went wrong.
+            log.exception("could not reload")
+            changed.problem = f"cannot take up {changed.path}: {error}"
 
-    def _snapshot_of(self, loaded: LoadedModel) -> Snapshot:
-        if self._exclude is None:
+    def _with_exclusions(self, loaded: LoadedModel, in_use: Snapshot | None) -> Snapshot:
+        if (watched := self._exclude) is None:
             return Snapshot.from_model(loaded, None)
-        return self._exclude.open(partial(Snapshot.from_model, loaded))
+
+        def check(copy: Path, good: Path | None) -> None:
+            # A writer that only appends may keep the file open for good.
+            is_rewritten = good is not None and not copy.read_bytes().startswith(good.read_bytes())
+            if is_rewritten and is_open_for_writing(watched.path):
+                raise _UnfinishedError(f"{watched.path} is still being written.")
+            check_exclude_file(loaded.model.data, copy, good)
+
+        return watched.open(partial(Snapshot.from_model, loaded), in_use, check)

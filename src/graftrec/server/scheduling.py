@@ -1,0 +1,126 @@
+"""Where a request's work runs, so that a slow one holds up nothing but other slow ones."""
+
+import asyncio
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, Request
+
+from graftrec.server.handlers import Json, answers, kind_of
+from graftrec.server.schemas import RecommendRequest
+from graftrec.server.store import LoadedModel, ModelStore
+
+T = TypeVar("T")
+_Waiting = tuple[RecommendRequest, asyncio.Future[Json]]
+
+MAX_BATCH = 64
+QUICK_K, QUICK_IDS = 100, 1_000
+"""Up to these, a request costs about twice what the smallest does (measured on MovieLens)."""
+LOOP_SECONDS = 0.05
+"""Batches leave the event loop while they take longer. A thread for all cost 25% of the rate."""
+SLOW_THREADS, SLOW_QUEUE = 4, 256
+"""More threads would only take the interpreter from quick requests more often."""
+
+
+def is_quick(loaded: LoadedModel, request: RecommendRequest) -> bool:
+    """Whether it asks for a short list from few ids, counting the user's stored events."""
+    if request.why or not request.is_plain or request.k > QUICK_K:
+        return False
+    listed = sum(len(value) for value in vars(request).values() if isinstance(value, list | tuple))
+    return listed + loaded.event_count(request.user) <= QUICK_IDS
+
+
+class SlowPool:
+    """A few threads and a bounded queue for all work that could take long."""
+
+    def __init__(self) -> None:
+        self._turns = asyncio.Semaphore(SLOW_THREADS)
+        self._admitted = 0
+
+    async def run(self, request: Request, work: Callable[..., T], *arguments: Any) -> T:
+        if self._admitted >= SLOW_THREADS + SLOW_QUEUE:
+            raise HTTPException(503, "too many slow requests are waiting.", {"Retry-After": "1"})
+        self._admitted += 1
+        try:
+            async with self._turns:
+                # Or clients that time out and retry would keep the queue full of dead work.
+                if await request.is_disconnected():
+                    raise HTTPException(400, "the client has left.")
+                return await _in_thread(work, *arguments)
+        finally:
+            self._admitted -= 1
+
+
+class Batcher:
+    """Scores quick requests that arrive together as one batch, for little more than one costs."""
+
+    def __init__(self, store: ModelStore) -> None:
+        self._store = store
+        self._waiting: list[_Waiting] = []
+        self._task: asyncio.Task[None] | None = None
+        self._last_seconds = 0.0
+
+    async def answer(self, request: RecommendRequest) -> Json:
+        self._waiting.append((request, reply := asyncio.get_running_loop().create_future()))
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._drain())
+        return await reply
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            # No timer: it waits only for as long as each turn of the loop brings more.
+            before = 0
+            while before < len(self._waiting) < MAX_BATCH:
+                before = len(self._waiting)
+                await asyncio.sleep(0)
+            kinds = defaultdict(list)
+            for request, reply in self._waiting[:MAX_BATCH]:
+                kinds[kind_of(request)].append((request, reply))
+            del self._waiting[:MAX_BATCH]
+            for batch in kinds.values():
+                await self._score(batch)
+
+    async def _score(self, batch: list[_Waiting]) -> None:
+        requests, replies = zip(*batch, strict=True)
+        snapshot = self._store.snapshot
+
+        def score() -> list[Json]:
+            started = time.perf_counter()
+            results = answers(snapshot, list(requests))
+            self._last_seconds = time.perf_counter() - started
+            return results
+
+        try:
+            if self._last_seconds < LOOP_SECONDS:
+                results = score()
+            else:
+                results = await _in_thread(score)
+        except Exception as error:
+            if len(batch) > 1:  # One request's fault must not fail the others.
+                for each in batch:
+                    await self._score([each])
+            elif not replies[0].cancelled():
+                replies[0].set_exception(error)
+        else:
+            for reply, result in zip(replies, results, strict=True):
+                if not reply.cancelled():
+                    reply.set_result(result)
+
+
+async def _in_thread(work: Callable[..., T], *arguments: Any) -> T:
+    """As `asyncio.to_thread`, but the process can exit while the work still runs."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
