@@ -96,19 +96,31 @@ def test_the_requests_are_answered(follow, demo):
     with served(demo / "bookshop.graft") as client:
         _, printed = follow("serving.md", client.base_url.netloc.decode())
 
-    assert [len(json.loads(each)["items"]) for each in printed[:3]] == [3, 3, 3]
+    assert [len(json.loads(each)["items"]) for each in printed[:4]] == [3, 3, 3, 3]
 
 
-def test_pgvector_gives_the_best_dot_products(follow):
+def test_pgvector_gives_full_lists_of_the_best_unseen_items(follow):
     graftrec.export("bookshop.graft", "vectors")
-    [(_, algorithm)], names = blocks("serving.md", "py"), {}
-
-    with running_postgres() as address, patch.dict(os.environ, DATABASE_URL=address):
-        with psycopg.connect(address) as database:
-            if ("vector",) not in database.execute("SELECT name FROM pg_available_extensions"):
-                pytest.skip("put a PostgreSQL that has pgvector on the PATH")
-        exec(algorithm, names)
-
     users, items = (pd.read_parquet(f"vectors/{x}s.parquet").set_index(x) for x in ("user", "item"))
-    scores = items["vector"].map(users["vector"]["reader-1"].dot)
-    assert [key for (key,) in names["best"]] == list(scores.nlargest(10).index)
+    scores = items["vector"].map(users["vector"]["reader-1"].dot).sort_values(ascending=False)
+    # More than the 40 candidates that one pass over the index gives.
+    keen = pd.DataFrame({"user_id": "reader-1", "book_id": scores.index[:60]})
+    events = pd.concat([pd.read_csv("generated-ratings.csv"), keen])
+    events.to_csv("generated-ratings.csv", index=False)
+    [(_, recipe)], names = blocks("serving.md", "py"), {}
+
+    with (
+        running_postgres() as address,
+        patch.dict(os.environ, DATABASE_URL=address),
+        psycopg.connect(address) as database,
+    ):
+        if ("vector",) not in database.execute("SELECT name FROM pg_available_extensions"):
+            pytest.skip("put a PostgreSQL that has pgvector on the PATH")
+        exec(recipe, names)
+        database.execute("SET enable_sort = off")  # Or so small a table is read without its index.
+        lists = {user: names["recommend"](database, user) for user in users.index}
+        assert names["recommend"](database, "nobody") == []
+
+    seen = events.groupby("user_id")["book_id"].agg(set)
+    assert all(len(set(lists[user]) - seen[user]) == 10 for user in users.index)
+    assert lists["reader-1"] == list(scores.drop(seen["reader-1"]).index[:10])
