@@ -97,12 +97,13 @@ def test_one_fault_in_a_batch_fails_no_other_request(monkeypatch, loop_seconds, 
 
     async def together():
         batcher = scheduling.Batcher(SimpleNamespace(snapshot=None))
-        replies = (batcher.answer(RecommendRequest(user=x)) for x in ("a", "bad", "c"))
+        replies = (batcher.answer(RecommendRequest(user=x)) for x in ("a", "bad", "c", "d"))
         return await asyncio.gather(*replies, return_exceptions=True)
 
     monkeypatch.setattr(scheduling, "answers", answers)
+    monkeypatch.setattr(scheduling, "MAX_BATCH", 3)
     monkeypatch.setattr(scheduling, "LOOP_SECONDS", loop_seconds)
-    first, fault, last = asyncio.run(together())
+    first, fault, *rest = asyncio.run(together())
 
-    assert (first, type(fault), last) == ("a", GraftrecError, "c")
+    assert (first, type(fault), rest) == ("a", GraftrecError, ["c", "d"])
     assert sizes[0] == 3

@@ -60,12 +60,13 @@ class Batcher:
 
     def __init__(self, store: ModelStore) -> None:
         self._store = store
-        self._waiting: list[_Waiting] = []
+        self._waiting: defaultdict[object, list[_Waiting]] = defaultdict(list)
         self._task: asyncio.Task[None] | None = None
         self._last_seconds = 0.0
 
     async def answer(self, request: RecommendRequest) -> Json:
-        self._waiting.append((request, reply := asyncio.get_running_loop().create_future()))
+        reply = asyncio.get_running_loop().create_future()
+        self._waiting[kind_of(request)].append((request, reply))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
         return await reply
@@ -73,16 +74,14 @@ class Batcher:
     async def _drain(self) -> None:
         while self._waiting:
             # No timer: it waits only for as long as each turn of the loop brings more.
-            before = 0
-            while before < len(self._waiting) < MAX_BATCH:
-                before = len(self._waiting)
+            kind, before = next(iter(self._waiting)), 0
+            while before < min(len(self._waiting[kind]), MAX_BATCH):
+                before = len(self._waiting[kind])
                 await asyncio.sleep(0)
-            kinds = defaultdict(list)
-            for request, reply in self._waiting[:MAX_BATCH]:
-                kinds[kind_of(request)].append((request, reply))
-            del self._waiting[:MAX_BATCH]
-            for batch in kinds.values():
-                await self._score(batch)
+            batch = self._waiting.pop(kind)
+            if rest := batch[MAX_BATCH:]:
+                self._waiting[kind] = rest  # Behind the other kinds, so that none starves.
+            await self._score(batch[:MAX_BATCH])
 
     async def _score(self, batch: list[_Waiting]) -> None:
         requests, replies = zip(*batch, strict=True)
