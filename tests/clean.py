@@ -22,3 +22,21 @@ def assert_as_clean(data):
     assert (list(data.events.user), list(data.events.item)) == ([0, 1, 1, 2], [1, 0, 1, 0])
     assert list(data.events.rating) == [3, 5, 4.5, 2]
     assert list(data.events.time) == list(SECONDS[[3, 2, 0, 1]])
+
+
+def pairs(data, matrix):
+    rows, columns = matrix.nonzero()
+    return set(zip(data.users.ids[rows], data.items.ids[columns], strict=True))
+
+
+def likes(data):
+    """Each user's liked items, sorted and joined: {"ann": "A B"}."""
+    found = {}
+    for user, item in sorted(pairs(data, data.liked)):
+        found[user] = f"{found.get(user, '')} {item}".strip()
+    return found
+
+
+def table(text):
+    """A frame of text from "user,item / ann,A / ..."."""
+    return pd.read_csv(io.StringIO(text.replace(" / ", "\n")), dtype=str, keep_default_na=False)

@@ -16,6 +16,7 @@ from planted import Clubs
 
 import graftrec
 from graftrec import GraftrecError
+from graftrec.util import memory
 
 CLUBS = Clubs.plant()
 COMMAND = [sys.executable, "-m", "graftrec"]
@@ -171,6 +172,7 @@ def little_memory(monkeypatch):
 
 def test_jobs_that_cannot_fit_are_refused_with_an_estimate(little_memory, write):
     events = pd.DataFrame({"user": range(2000), "item": range(2000)})
+    events = pd.concat([events, events.assign(item=events["item"][::-1].array)])
     popular = graftrec.fit(events, model="popular", validate="none", quiet=True)
 
     with pytest.raises(
@@ -181,3 +183,43 @@ def test_jobs_that_cannot_fit_are_refused_with_an_estimate(little_memory, write)
         popular.recommend(k=10**9)
     with pytest.raises(GraftrecError, match=r"holds over 0\.02 GB"):
         graftrec.inspect(write("bomb.csv.gz", gzip.compress(b"1,2\n" * 10**6) * 1000))
+
+
+def test_short_rows_are_reckoned_by_their_number(little_memory, write):
+    with pytest.raises(GraftrecError, match=r"more than the 0\.05 GB"):
+        graftrec.inspect(write("short.csv.gz", gzip.compress(b"1,2\n" * 10**6)))
+
+
+@pytest.mark.parametrize(
+    ("line", "root", "limit", "used"),
+    [
+        ("0::/slice/job", "", "memory.max", "anon"),
+        ("4:memory:/slice/job", "memory", "memory.limit_in_bytes", "total_rss"),
+    ],
+)
+def test_the_limit_of_any_cgroup_above_counts(tmp_path, monkeypatch, line, root, limit, used):
+    (job := tmp_path / root / "slice" / "job").mkdir(parents=True)
+    for folder, size in ((job, "max"), (job.parent, "9000")):
+        (folder / limit).write_text(f"{size}\n")
+        (folder / "memory.stat").write_text(f"file 5000\n{used} 2000\n")
+    (tmp_path / "own").write_text(f"1:cpu:/\n{line}\n")
+    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+
+    assert memory.free_memory() == 7000
+
+
+@on_linux
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_a_ulimit_refuses_a_file_before_it_is_parsed(write, limit):
+    path = write("short.csv.gz", gzip.compress(b"1,2\n" * 10**6) * 30)
+
+    done = subprocess.run(
+        [*COMMAND, "inspect", path],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(getattr(resource, limit), (3 * 10**9,) * 2),
+    )
+
+    assert done.returncode == 2
+    assert "of memory that is free" in done.stderr

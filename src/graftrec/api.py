@@ -1,4 +1,4 @@
-"""`fit`."""
+"""`fit`: from the user's tables to a recommender."""
 
 import time
 from contextlib import nullcontext
@@ -17,7 +17,8 @@ from graftrec.io.summary import Summary
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, note, quote
 from graftrec.model.card import ModelCard
-from graftrec.model.recommender import Recommender, load
+from graftrec.model.recommender import Recommender
+from graftrec.model.saved import Origin, Refitted
 from graftrec.training.devices import checked_run
 from graftrec.training.distributed import joined
 from graftrec.util.paths import PathLike
@@ -62,7 +63,8 @@ def fit(
         horizon: The span of time to validate on, such as "7d". The default is the latest 10%.
         repeats: Validate for lists that may hold what a user already likes, and give such lists.
         budget: Seconds to finish in, by leaving work out.
-        like: An earlier model, whose options, blend and retirements are kept without validating.
+        like: An earlier model, whose options, blend, data rules and updates are kept without
+            validating. Saved to the path given here, the result also keeps updates made meanwhile.
         device: "cpu" or "cuda".
         distributed: Share the training with the other processes of torch.distributed, which must
             make the same call. Each returns the whole model.
@@ -70,12 +72,14 @@ def fit(
             the same call goes on from the last one.
         checkpoint_every: Seconds between checkpoints; infinity for none.
         quiet: Show no summary and no progress. Notes still go to the "graftrec" logger.
-        **rules: How to read the data: `user_col`, `item_col`, `rating_col`, `time_col`,
-            `quantity_col`, `session_col`, `text_col`, `title_col`, `min_rating`, `date_order`,
-            `feature_kinds`; and how to weigh events: `weights` by type, `event_col`, `weight_col`.
+        **rules: How to read the data, where a guess is wrong. Columns: `user_col`, `item_col`,
+            `visitor_col`, `session_col`, `rating_col`, `time_col`, `quantity_col`, `event_col`,
+            `outcome_cols`, `weight_col`, `text_col` and `title_col`. Values: `event_types`,
+            `weights`, `min_rating`, `unrated`, `item_separator`, `items_are_users`, `date_order`
+            and `feature_kinds`. `check=False` accepts data that looks misread.
     """
     started = time.monotonic()
-    earlier = like if like is None or isinstance(like, Recommender) else load(like)
+    earlier, origin = (like, None) if isinstance(like, Recommender | None) else Origin.open(like)
     name, inline = presets.parse_model(model or (earlier.card.name if earlier else "auto"))
     settings = {**inline, **(options or {})}
     if earlier is not None:
@@ -88,9 +92,9 @@ def fit(
     run = checked_run(0 if seed is None else seed, device, quiet, budget, started)
 
     with joined(run, algorithm) if distributed else nullcontext(run) as run:
-        earlier_rules = None if earlier is None else earlier.data.rules
+        earlier_data = None if earlier is None else earlier.data
         data, summary = read_dataset(
-            events, users, items, Schema.given(rules), earlier_rules, algorithm.uses
+            events, users, items, Schema.given(rules), earlier_data, algorithm.uses
         )
         run.reporter.say(str(summary))
         algorithm.check(data)
@@ -120,7 +124,8 @@ def fit(
     )
     run.reporter.say(card.evidence())
     fitted = Recommender(card, replace(data, texts=Texts()), learned.combiner)
-    return fitted if earlier is None else replace(fitted, retired=earlier.retired)
+    fitted = fitted if earlier is None else replace(fitted, retired=earlier.retired)
+    return fitted if origin is None else Refitted.from_fit(fitted, origin)
 
 
 def _note_unused(name: str, algorithm: Algorithm, summary: Summary, holdout: Holdout) -> None:

@@ -19,14 +19,14 @@ class GraftrecError(ValueError):
 
 
 class Readable:
-    """A notebook shows it as `print` would."""
+    """A mixin by which a notebook shows an object as `print` would."""
 
     def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
         printer.text(str(self))
 
 
 def without_passwords(text: str) -> str:
-    """For a database's address that was given where a file's name belongs."""
+    """`text` with the password hidden in any database address that it holds."""
     text = re.sub(r"(\w:/{1,2}[^:/@\s]*:)[^\n]{0,1000}@", r"\1***@", text)
     return re.sub(r"(?i)(password=)[^&\s]+", r"\1***", text)
 
@@ -53,11 +53,13 @@ def printable(text: str) -> str:
 
 
 def quote(value: object) -> str:
+    """A user's value for a message: in quotes, shortened, and safe to print."""
     text = printable(without_passwords(str(value)))
     return f'"{text[:60]}..."' if len(text) > 63 else f'"{text}"'
 
 
 def examples(values: Sequence[object], most: int = 3) -> str:
+    """The first few `values`, quoted, with "..." if there are more."""
     shown = ", ".join(quote(value) for value in values[:most])
     return f"{shown}, ..." if len(values) > most else shown
 

@@ -1,7 +1,10 @@
 """SQLite, and a real PostgreSQL that these tests start on loopback."""
 
+import os
 import sqlite3
-from contextlib import closing
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -11,6 +14,7 @@ from postgres import PASSWORD, free_port, running_postgres
 
 import graftrec
 from graftrec import GraftrecError
+from graftrec.io.sources import read_table
 
 SECRETS = ("s3cr", "p@ss", "p%40ss")
 ODD_NAME = 'odd"; DROP TABLE items; --'
@@ -124,3 +128,53 @@ def test_the_password_is_neither_printed_nor_stored(postgres, cli, tmp_path, mon
     assert [secret for secret in SECRETS if secret in written] == []
     monkeypatch.setenv("PGPASSWORD", PASSWORD)
     assert graftrec.inspect(f"postgresql://ann@{host}").events == 4
+
+
+def test_postgres_with_other_settings_and_infinite_dates(postgres):
+    with psycopg.connect(postgres, autocommit=True) as database:
+        database.execute("CREATE DATABASE odd ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+        database.execute("ALTER DATABASE odd SET DateStyle = 'SQL, DMY'")
+        database.execute("ALTER DATABASE odd SET IntervalStyle = iso_8601")
+        database.execute("ALTER DATABASE odd SET TimeZone = 'Asia/Kolkata'")
+    address = postgres.removesuffix("postgres") + "odd"
+    with psycopg.connect(address, client_encoding="utf8") as database:
+        fill(database, "%s")
+        database.execute(
+            'DROP VIEW "odd""; DROP TABLE items; --"; '
+            "ALTER TABLE ratings ALTER date TYPE timestamptz USING date::timestamp AT TIME ZONE "
+            "'UTC', ADD ends timestamp DEFAULT 'infinity', ADD lasts interval DEFAULT '1 day', "
+            "ADD valid daterange DEFAULT '[2024-01-01,infinity]'"
+        )
+
+    assert_as_clean(dataset(address))
+
+
+@contextmanager
+def read_only(folder):
+    """Root may write anywhere, so it acts as another user meanwhile."""
+    user = os.geteuid()
+    for path in (*folder.iterdir(), folder):
+        path.chmod(0o555)
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+        folder.chmod(0o755)
+
+
+def test_sqlite_in_wal_mode_in_a_read_only_folder():
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with closing(sqlite3.connect(folder / "shop.db")) as database:
+            database.execute("PRAGMA journal_mode = WAL")
+            fill(database, "?")
+            for end in ("", "-wal"):  # A copy whose rows are still in its log.
+                (folder / f"copy.db{end}").write_bytes((folder / f"shop.db{end}").read_bytes())
+
+        with read_only(folder):
+            table = read_table(folder / "shop.db", "events")
+            with pytest.raises(GraftrecError, match=r"latest rows may be in copy\.db-wal"):
+                read_table(folder / "copy.db", "events")
+
+    assert_as_clean(dataset(table))

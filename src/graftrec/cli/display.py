@@ -24,13 +24,13 @@ MAX_TERMINAL_ROWS = 1000
 
 
 def picks(frame: pd.DataFrame, model: Recommender, output: Path | None) -> None:
-    """A file if one is named; else a table for a person, and CSV for a pipe."""
+    """Write recommendations to `output`, or else print a table on a terminal and CSV in a pipe."""
     from graftrec.io.write import write_table, write_text
 
     if output is not None:
         write_table(frame, output)
     elif not sys.stdout.isatty():
-        write_text(frame, sys.stdout.buffer)
+        write_text(frame, sys.stdout.buffer, is_pipe=True)
     else:
         pick_table(frame.head(MAX_TERMINAL_ROWS), model)
         if len(frame) > MAX_TERMINAL_ROWS:
@@ -38,6 +38,7 @@ def picks(frame: pd.DataFrame, model: Recommender, output: Path | None) -> None:
 
 
 def pick_table(frame: pd.DataFrame, model: Recommender) -> None:
+    """Print recommendations for a person to read, with titles where the model has them."""
     shown = frame[[frame.columns[0], "rank", "item"]]
     if any(titles := model.titles(frame["item"])):
         shown = shown.assign(title=titles)

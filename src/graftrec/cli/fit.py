@@ -54,7 +54,7 @@ def fit(
     ] = None,
     like: Annotated[
         Path | None,
-        Option(metavar="MODEL", help="Keep this model's choices and retirements; do not tune."),
+        Option(metavar="MODEL", help="Keep this model's choices and updates; do not tune."),
     ] = None,
     device: Device = "cpu",
     distributed: Annotated[
@@ -116,12 +116,22 @@ def update(
     ] = None,
     retire: Annotated[str | None, table("Items never to recommend again.")] = None,
     restore: Annotated[str | None, table("Retired items to bring back.")] = None,
+    append: Annotated[
+        bool, Option("--append", help="Add every event, even one that equals an earlier one.")
+    ] = False,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="MODEL", help="Default: in place.")
     ] = None,
 ) -> None:
     """Add events, users and items to a model, or retire items, without training."""
     updated = graftrec.update(
-        model, output, events=events, users=users, items=items, retire=retire, restore=restore
+        model,
+        output,
+        events=events,
+        users=users,
+        items=items,
+        retire=retire,
+        restore=restore,
+        append=append,
     )
     Reporter().say(f"saved {output or model}: {updated.description.headline}")

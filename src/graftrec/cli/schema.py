@@ -20,10 +20,27 @@ _FLAGS = {
     "weight": _flag(
         _WEIGHING, "What an event type counts for, as in purchase=5.", "TYPE=N", list[str]
     ),
-    "event_col": _flag(_WEIGHING, "The event types that --weight names."),
+    "event": _flag(
+        _WEIGHING, "What an event type means, as in retour=refund.", "TYPE=MEANING", list[str]
+    ),
+    "event_col": _flag(_WEIGHING, "Event types, or 'none'."),
+    "outcome_col": _flag(
+        _WEIGHING, "Such as clicked or status, or 'none'; may be repeated.", "COLUMN", list[str]
+    ),
     "weight_col": _flag(_WEIGHING, "Amounts, such as minutes watched."),
     "user_col": _flag(_GUESSES, "User ids."),
     "item_col": _flag(_GUESSES, "Item ids."),
+    "visitor_col": _flag(_GUESSES, "Ids that stand in where the user is blank, or 'none'."),
+    "item_separator": _flag(_GUESSES, "What separates several items in a cell, or 'none'.", "TEXT"),
+    "items_are_users": Annotated[
+        bool | None,
+        Option(
+            "--items-are-users/--no-items-are-users",
+            help="Whether people are recommended to people.",
+            show_default=False,
+            rich_help_panel=_GUESSES,
+        ),
+    ],
     "rating_col": _flag(_GUESSES, "Ratings, or 'none'."),
     "time_col": _flag(_GUESSES, "Event times, or 'none'."),
     "quantity_col": _flag(_GUESSES, "Quantities, negative for returns, or 'none'."),
@@ -33,10 +50,15 @@ _FLAGS = {
     "min_rating": _flag(
         _GUESSES, "Lower ratings are seen, not liked. Default: 60% of the top.", "N", float
     ),
+    "unrated": _flag(_GUESSES, "The rating, such as 0, that means none was given.", "N", float),
     "date_order": _flag(_GUESSES, "day-first or month-first, for dates like 01/02/2024.", "ORDER"),
     "feature": _flag(
         _GUESSES, "category, list, number, date, text or ignore.", "COLUMN=KIND", list[str]
     ),
+    "no_check": Annotated[
+        bool | None,
+        Option("--no-check", help="Accept data that looks misread.", rich_help_panel=_GUESSES),
+    ],
 }
 
 
@@ -44,9 +66,10 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
     """Add the flags to a command, which receives them in `**rules` as the Python API takes them."""
 
     @wraps(command)
-    def run(*, weight: list[str] | None, feature: list[str] | None, **others: Any) -> None:
-        weights, kinds = parse_settings(weight or []), parse_settings(feature or [])
-        command(**others, weights=weights, feature_kinds=kinds)
+    def run(*, outcome_col: list[str] | None, no_check: bool | None, **others: Any) -> None:
+        pairs = {"weight": "weights", "event": "event_types", "feature": "feature_kinds"}
+        mappings = {name: parse_settings(others.pop(flag) or []) for flag, name in pairs.items()}
+        command(**others, **mappings, outcome_cols=outcome_col or (), check=not no_check)
 
     *own, _ = inspect.signature(command).parameters.values()
     added = [

@@ -11,12 +11,16 @@ from graftrec.data.events import NO_SESSION, Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
+from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Users and items are those of the events and of the tables, so some may have no events."""
+    """The users, items, events and features that a model learns from.
+
+    Users and items are those of the events and of the tables, so some may have no events.
+    """
 
     users: Vocabulary
     items: Vocabulary
@@ -27,8 +31,10 @@ class Dataset:
     titles: pd.Index | None = None
     texts: Texts = field(default_factory=Texts)
     guests: Events = field(default_factory=Events.none)
+    """The events that have no user, each under its session's number."""
     visits: int = 0
     """How many of the last users are in truth guests' sessions."""
+    updates: Updates = field(default_factory=Updates.none)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -36,6 +42,7 @@ class Dataset:
 
     @cached_property
     def seen(self) -> sp.csr_array:
+        """A 1 for each user and item that have an event, liked or not."""
         return self.events.seen(self.shape)
 
     @cached_property
@@ -49,6 +56,7 @@ class Dataset:
 
     @cached_property
     def disliked(self) -> sp.csr_array:
+        """True for each pair that is seen but not liked."""
         return self.seen > self.liked
 
     @cached_property
@@ -59,7 +67,7 @@ class Dataset:
 
     @cached_property
     def anonymous_likes(self) -> Likes:
-        """A row for each visit."""
+        """The guests' likes, with a row for each session."""
         visits = _by_session(self.guests)
         return visits.likes((visits.user.max(initial=-1) + 1, len(self.items)), self.rules)
 
@@ -100,13 +108,13 @@ class Dataset:
         return marks.maximum(sp.csr_array((ones, (rows, self.own_items[users[rows]])), marks.shape))
 
     def with_events(self, events: Events) -> "Dataset":
-        """With only these of its events, and nothing that would give the others away."""
+        """A copy with only these of its events, and nothing that would give the others away."""
         texts = self.texts.within(self.events, events)
         others = _anonymous_within(self.guests, self.events, events)
         return replace(self, events=events, texts=texts, guests=others)
 
     def with_sessions_as_users(self) -> "Dataset":
-        """To learn from: a guest's session of several items becomes a user, after the real ones."""
+        """A copy in which each guest's session of several items is a user, after the real ones."""
         if not (in_baskets := _in_baskets(self.guests)).any():
             return self
         baskets = _by_session(self.guests[in_baskets])

@@ -1,7 +1,8 @@
-"""Events as arrays, and the matrices that models learn from."""
+"""Events as arrays, and the matrices of likes that models learn from."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,6 +16,19 @@ NO_SESSION = -1
 """An anonymous event has its session's number in place of a user, or this."""
 EARLIEST_EPOCH_SECONDS = 1e7
 """Smaller "times" are weeks or periods, not seconds since 1970."""
+
+
+class Action(IntEnum):
+    """What a user did in an event. The negative of an action undoes it, as unsaving does saving."""
+
+    PLAIN = 0
+    """A purchase, or an event of no stated type. Only these have quantities."""
+    VIEW = 1
+    CART = 2
+    SAVE = 3
+    FOLLOW = 4
+    LIKE = 5
+    DISLIKE = 6
 
 
 class Likes(NamedTuple):
@@ -38,11 +52,12 @@ class Events:
     quantity: np.ndarray
     order: np.ndarray
     """The event's position among the rows as they arrived. It orders events of equal or no time."""
+    action: np.ndarray
+    """An `Action`, or its negative."""
 
     @classmethod
     def none(cls) -> "Events":
-        kinds = np.int32, np.int32, np.float32, np.float64, np.float32, np.float32, np.int32
-        return cls(*(np.empty(0, kind) for kind in kinds))
+        return cls.of_lists([])
 
     @classmethod
     def of_lists(cls, items: list[list[int]]) -> "Events":
@@ -50,45 +65,74 @@ class Events:
         user = np.repeat(np.arange(len(items), dtype=np.int32), [len(each) for each in items])
         item = np.fromiter(chain.from_iterable(items), np.int32, len(user))
         blank = np.full(len(user), np.nan, np.float32)
-        order = np.arange(len(user), dtype=np.int32)
-        return cls(user, item, blank, blank.astype(np.float64), blank, blank, order).sorted()
+        order, action = np.arange(len(user), dtype=np.int32), np.zeros(len(user), np.int8)
+        return cls(user, item, blank, blank.astype(float), blank, blank, order, action).sorted()
 
     def sorted(self) -> "Events":
-        return self[np.lexsort((self.order, self.time, self._keys()))]
+        # Each key costs a pass over all events, so those that decide nothing are left out.
+        keys = [self.order] if (self.order[1:] < self.order[:-1]).any() else []
+        keys += [] if np.isnan(self.time).all() else [self.time]
+        size, width = len(self), int(self.item.max(initial=0)) + 1
+        if keys or (int(self.user.max(initial=0)) + 1) * width * size >= 2**63:
+            return self[np.lexsort((*keys, self._keys()))]
+        # With its position packed into each number, a plain sort will do, which is far faster.
+        packed = (self.user.astype(np.int64) * width + self.item) * size + np.arange(size)
+        packed.sort()
+        rows = packed % max(size, 1)
+        return Events(*(x if _is_constant(x) else x[rows] for x in self._columns()))
 
     def __len__(self) -> int:
         return len(self.user)
 
     def __getitem__(self, which: np.ndarray) -> "Events":
+        if isinstance(which, np.ndarray) and which.dtype == bool:
+            which = np.flatnonzero(which)  # Once, and not for each column.
         return Events(*(column[which] for column in self._columns()))
 
     def __add__(self, later: "Events") -> "Events":
-        later = replace(later, order=later.order + self.order.max(initial=-1) + 1)
+        later = replace(later, order=later.order + self.next_order)
         columns = zip(self._columns(), later._columns(), strict=True)
         return Events(*map(np.concatenate, columns)).sorted()
 
     def __sub__(self, known: "Events") -> "Events":
-        """Those that `known` lacks. Of three equal rows here and two there, one is left."""
-        known = known[np.isin(known._keys(), self._keys())]
+        """The events that `known` lacks. Of three equal rows here and two there, one is left."""
+        return self[self.is_missing_from(known)]
+
+    def is_missing_from(self, known: "Events") -> np.ndarray:
+        """For each event, whether `known` has no equal of it left to match."""
+        known = known.of_pairs(self)
         if np.isnan(self.time).all():
             known = known[np.isnan(known.time)]
         if not len(known):
-            return self
+            return np.ones(len(self), bool)
         here, there = self._tallied(), known._tallied()
-        return self[here.merge(there, "left", indicator=True)["_merge"].eq("left_only").to_numpy()]
+        return here.merge(there, "left", indicator=True)["_merge"].eq("left_only").to_numpy()
 
-    def _keys(self) -> np.ndarray:
-        return self.user.astype(np.int64) << 32 | self.item
+    def merged(self, later: "Events") -> "Events":
+        """These events and the new ones of `later`. Merging the same twice changes nothing.
 
-    def _tallied(self) -> pd.DataFrame:
-        frame = pd.DataFrame(vars(self)).drop(columns="order")
-        return frame.assign(nth=frame.groupby(list(frame), dropna=False).cumcount())
+        An event with no time that equals an old one is new all the same if it is a change of
+        mind, as the last of the ratings 5, 1 and 5 is.
+        """
+        new = later - self
+        if len(new) < len(later) and np.isnan(later.time).any():
+            said, held = (
+                x[x._latest(np.ones(len(x), bool), x.pair_numbers())]
+                for x in (later, self.of_pairs(later) + new)
+            )
+            is_rerated = ~np.isnan(said.rating) & (said.rating != held.rating)
+            is_reversed = (said.action != held.action) & (said._is_negative() | held._is_negative())
+            new = new + said[np.isnan(said.time) & (is_rerated | is_reversed)]
+        return self + new
 
-    def _columns(self) -> list[np.ndarray]:
-        return list(vars(self).values())
+    @property
+    def next_order(self) -> int:
+        """The `order` from which later events will be numbered."""
+        return int(self.order.max(initial=-1)) + 1
 
     @property
     def has_times(self) -> bool:
+        """Whether the events have at least two different times."""
         known = self.time[~np.isnan(self.time)]
         return bool(len(known) and known.min() < known.max())
 
@@ -101,6 +145,10 @@ class Events:
             np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
         ]
         return replace(part, user=np.repeat(np.arange(len(users), dtype=np.int32), counts))
+
+    def of_pairs(self, others: "Events") -> "Events":
+        """The events whose user and item also occur together in `others`."""
+        return self[pd.Index(self._keys()).isin(others._keys())]
 
     def pair_numbers(self) -> np.ndarray:
         """Number the distinct (user, item) pairs from 0; repeats share a number."""
@@ -118,15 +166,25 @@ class Events:
         return self._matrix(firsts, np.ones(len(firsts), np.float32), shape)
 
     def likes(self, shape: tuple[int, int], rules: Schema) -> Likes:
-        """The pairs that were not last rated low, returned in full, or of no weight."""
+        """The pairs that were not disliked, rated low, undone, returned in full or of no weight."""
         starts = self.starts_pair()
         firsts, pairs = np.flatnonzero(starts), np.cumsum(starts) - 1
-        weight = np.bincount(pairs, self._weights(starts))
-        liked = (weight > 0) & (np.bincount(pairs, np.nan_to_num(self.quantity, nan=1)) > 0)
+        stands = self._stands(pairs, len(firsts))
+        weight = np.bincount(pairs, self._weights(starts, stands))
+        liked = weight > 0
+        if (self.quantity <= 0).any():
+            is_plain = self.action == Action.PLAIN
+            kept = np.bincount(pairs, np.nan_to_num(self.quantity, nan=1) * is_plain)
+            liked &= (kept > 0) | (np.bincount(pairs, is_plain) == 0)
         if rules.min_rating is not None:
-            rated = np.flatnonzero(~np.isnan(self.rating))
-            last = rated[np.diff(pairs[rated], append=-1) != 0]
+            is_opinion = ~np.isnan(self.rating) | (stands & (self.action == Action.LIKE))
+            last = self._latest(is_opinion, pairs)
             liked[pairs[last[self.rating[last] < np.float32(rules.min_rating)]]] = False
+        if (is_dislike := self.action == Action.DISLIKE).any():
+            # Anything more deliberate than a view overrides an earlier dislike.
+            is_opinion = (self.action != Action.VIEW) | ~np.isnan(self.rating)
+            last = self._latest(is_opinion & stands & ~(self.quantity <= 0), pairs)
+            liked[pairs[last[is_dislike[last]]]] = False
         strength = np.log2(1 + weight[liked]) if rules.use_strength else np.ones(liked.sum())
         latest = np.fmax.reduceat(self.time, firsts)[liked]
         return Likes(
@@ -134,17 +192,57 @@ class Events:
             self._matrix(firsts[liked], latest, shape),
         )
 
-    def _weights(self, starts_pair: np.ndarray) -> np.ndarray:
+    def _stands(self, pairs: np.ndarray, count: int) -> np.ndarray:
+        """Which events neither undo another nor were undone."""
+        stands = self.action >= 0
+        for action in -np.unique(self.action[~stands]):
+            is_about = np.abs(self.action) == action
+            last, holds = self._latest(is_about, pairs), np.zeros(count, bool)
+            holds[pairs[last]] = self.action[last] > 0
+            if action in (Action.VIEW, Action.CART):  # One skip does not undo ten plays.
+                holds |= np.bincount(pairs, np.sign(self.action) * is_about) > 0
+            stands &= ~is_about | holds[pairs]
+        return stands
+
+    def _latest(self, among: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+        """The position of each pair's latest event `among` some: by time, or else by arrival."""
+        rows = np.flatnonzero(among)
+        if (untimed := np.isnan(self.time[rows])).any() and not untimed.all():
+            rows = rows[np.diff(2 * pairs[rows] + untimed, append=-1) != 0]
+            rows = rows[np.lexsort((self.order[rows], pairs[rows]))]
+        return rows[np.diff(pairs[rows], append=-1) != 0]
+
+    def _weights(self, starts_pair: np.ndarray, stands: np.ndarray) -> np.ndarray:
         """Events with no weight of their own count 1 an occasion: two lines of a bill are one."""
-        bought = ~(self.quantity <= 0)
+        stands = stands & (self.action != Action.DISLIKE)
+        counts = stands & ~(self.quantity <= 0)
         same_occasion = ~starts_pair & (np.diff(self.time, prepend=np.nan) == 0)
-        is_occasion = bought & ~(same_occasion & np.roll(bought, 1))
-        return np.where(np.isnan(self.weight), is_occasion, self.weight)
+        is_occasion = counts & ~(same_occasion & np.roll(counts, 1))
+        return np.where(np.isnan(self.weight), is_occasion, self.weight * stands)
+
+    def _is_negative(self) -> np.ndarray:
+        return (self.action < 0) | (self.action == Action.DISLIKE)
+
+    def _keys(self) -> np.ndarray:
+        return self.user.astype(np.int64) << 32 | self.item
+
+    def _tallied(self) -> pd.DataFrame:
+        """The events as a frame, in which equal ones are numbered 0, 1, ..."""
+        frame = pd.DataFrame(vars(self)).drop(columns="order")
+        return frame.assign(nth=frame.groupby(list(frame), dropna=False).cumcount())
+
+    def _columns(self) -> list[np.ndarray]:
+        return list(vars(self).values())
 
     def _matrix(self, rows: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
         offsets = np.searchsorted(self.user[rows], np.arange(shape[0] + 1, dtype=self.user.dtype))
         index = np.int32 if len(rows) < 2**31 else np.int64
         return sp.csr_array((values, self.item[rows].astype(index), offsets.astype(index)), shape)
+
+
+def _is_constant(column: np.ndarray) -> bool:
+    bits = column.view(f"u{column.itemsize}")  # So that NaN equals NaN.
+    return bool((bits == bits[:1]).all())
 
 
 def as_day(seconds: float) -> str:

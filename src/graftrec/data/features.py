@@ -27,6 +27,8 @@ class ColumnEncoder(BaseModel, frozen=True):
     """Where the bins of numbers and dates begin, after the first."""
     separator: str = "|"
     date_order: DateOrder | None = None
+    cuts_words: bool = False
+    """Whether text is also cut at underscores, and between characters of Chinese or Japanese."""
 
     def label(self, place: int) -> str:
         """A token as a person would put it: `genre "comedy"`, `price from 5 up to 10`."""

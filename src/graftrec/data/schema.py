@@ -3,32 +3,70 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import BeforeValidator, Field, PositiveFloat
 
 from graftrec.messages import GraftrecError, quote
 from graftrec.options import Options
 
 DateOrder = Literal["day-first", "month-first"]
 FeatureKind = Literal["category", "list", "number", "date", "text"]
+Meaning = Literal[
+    "view",
+    "cart",
+    "purchase",
+    "save",
+    "follow",
+    "like",
+    "dislike",
+    "skip",
+    "remove",
+    "refund",
+    "unsave",
+    "unfollow",
+    "unlike",
+    "undislike",
+    "impression",
+]
+"""What a type of event says. docs/data.md explains each."""
+
+_Names = Annotated[tuple[str, ...], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
 
 
 class Schema(Options):
+    """The rules by which tables are read. What is None is found out from the data."""
+
     user_col: str | None = None
     """The column of user ids."""
+    visitor_col: str | None = None
+    """The column whose id stands in where the user's is blank, or "none"."""
+    guest_id: str | None = None
+    """The user id, such as NULL, that marks an event with no user."""
     item_col: str | None = None
     """The column of item ids."""
+    item_separator: str | None = None
+    """What separates several items in one cell, or "none"."""
+    user_lines: bool = False
+    """Whether a file with no header has a line for each user: their id, then their items."""
     items_are_users: bool | None = None
     """Whether users and items are the same people, as in a table of friends."""
     time_col: str | None = None
     """The column of event times, or "none"."""
     rating_col: str | None = None
     """The column of ratings, or "none"."""
+    min_rating: float | None = None
+    """Lower ratings are seen, not liked. Default: 60% of the top of the scale."""
+    unrated: float | None = None
+    """The rating, such as 0, which says that none was given."""
     quantity_col: str | None = None
     """The column of quantities, or "none". A negative quantity is a return."""
     session_col: str | None = None
     """The column that groups guests' events into sessions or baskets."""
     event_col: str | None = None
-    """The column of event types, which `weights` refers to."""
+    """The column of event types, or "none"."""
+    event_types: dict[str, Meaning] = {}  # noqa: RUF012
+    """What each type of event means, as in retour=refund."""
+    outcome_cols: _Names = ()
+    """The columns that say how an event ended, such as clicked or order_status, or "none"."""
     weights: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = {}  # noqa: RUF012
     """What each type of event counts for, as in view=1 and purchase=5."""
     weight_col: str | None = None
@@ -41,19 +79,30 @@ class Schema(Options):
     """The column of reviews."""
     title_col: str | None = None
     """The column, of an item table or of the events, that people know an item by."""
-    min_rating: float | None = None
-    """Lower ratings are seen, not liked. Default: 60% of the top of the scale."""
     date_order: DateOrder | None = None
     """Whether 01/02/2024 starts with the day or the month, where the data cannot tell."""
     feature_kinds: dict[str, FeatureKind | Literal["ignore"]] = {}  # noqa: RUF012
     """COLUMN=KIND overrides a guess: category, list, number, date, text or ignore."""
+    check: bool = True
+    """Whether to stop where the data, as it was read, is implausible."""
+    literal: bool = False
+    """Read as graftrec 0.3 did: every row is one like, unless it is rated low or weighed."""
 
     @classmethod
     def given(cls, arguments: Mapping[str, Any]) -> Self:
-        """From the keyword arguments that a call has left over."""
+        """From the keyword arguments that a call has left over. None is the default."""
         if unknown := [key for key in arguments if key not in cls.model_fields]:
             raise GraftrecError(
                 f"there is no argument {quote(unknown[0])}. A model's options go in "
                 f"options={{...}}; rules for the data are: {', '.join(cls.model_fields)}."
             )
-        return cls.pick(arguments)
+        return cls.pick({key: value for key, value in arguments.items() if value is not None})
+
+    def column(self, role: str) -> str | None:
+        """The name of the column in this role, if there is one."""
+        name = getattr(self, f"{role}_col")
+        return None if name == "none" else name
+
+    def with_(self, **changes: Any) -> Self:
+        """A copy with these fields changed."""
+        return self.model_copy(update=changes)

@@ -4,8 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 UNKNOWN = -1
+_MANY = 10_000
+"""For fewer ids, pandas's cached hash table is quicker than one that Arrow builds anew."""
 _INTEGER = r"0|-?[1-9]\d*"
 
 
@@ -28,7 +32,10 @@ class Vocabulary:
 
     def find(self, ids: pd.Series | pd.Index) -> np.ndarray:
         """The number of each id, or UNKNOWN."""
-        return self.ids.get_indexer(ids).astype(np.int32)
+        if len(ids) < _MANY:
+            return self.ids.get_indexer(ids).astype(np.int32)
+        asked, known = (pa.array(x, pa.large_string()) for x in (ids, self.ids))
+        return np.array(pc.index_in(asked, known).fill_null(UNKNOWN))
 
     def extended(self, ids: pd.Series) -> "Vocabulary":
         """Number new ids after the known ones, which keep their numbers."""

@@ -1,4 +1,7 @@
-"""A dataset that takes in later events, users and items. Known ids keep their numbers."""
+"""Adding later events, users and items to a dataset, which records them for the next refit.
+
+Known ids keep their numbers.
+"""
 
 from dataclasses import replace
 
@@ -6,73 +9,136 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.events import Events
 from graftrec.data.features import Features
 from graftrec.data.names import is_made_up
+from graftrec.data.updates import SentTable
+from graftrec.data.vocabulary import UNKNOWN
 from graftrec.io.columns import named
 from graftrec.io.event_features import commonest_values
 from graftrec.io.events import EventLog
 from graftrec.io.features import FeatureTable
 
 
-def with_log(data: Dataset, log: EventLog) -> Dataset:
-    """Add the events that `data` lacks, and the users and items that they bring."""
-    if table := _newcomers(log, "user", data.user_features):
-        data = with_user_table(data, table, new_only=True)
-    if table := _newcomers(log, "item", data.item_features, data.rules.title_col):
-        data = with_item_table(data, table, new_only=True)
-    data = _with_item_ids(_with_user_ids(data, log.users.filled), log.items.values)
-    return replace(
-        data,
-        events=data.events + (log.numbered(data.users, data.items) - data.events),
-        guests=data.guests + (log.guests(data.items) - data.guests),
-    )
+def with_log(data: Dataset, log: EventLog, *, all_new: bool = False) -> Dataset:
+    """Add the events that `data` lacks, or with `all_new` every one, and their ids."""
+    for role in ("user", "item"):
+        if table := _newcomers(log, role, data):
+            data = with_table(data, table, role, new_only=True)
+    data = _with_ids(_with_ids(data, "user", log.users.filled), "item", log.items.values)
+    later = {"events": log.numbered(data.users, data.items), "guests": log.guests(data.items)}
+    for field, events in later.items():
+        known = getattr(data, field)
+        data = _with_events(data, field, known + events if all_new else known.merged(events))
+    return data
 
 
-def with_user_table(data: Dataset, table: FeatureTable, *, new_only: bool = False) -> Dataset:
-    """Add the table's new users and, unless `new_only`, describe the known ones anew."""
-    first = len(data.users) if new_only else 0
-    data = _with_user_ids(data, table.key.values)
-    if data.user_features is None:
+def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool = False) -> Dataset:
+    """Add a table's new users or items and, unless `new_only`, describe the known ones anew."""
+    first = len(getattr(data, f"{role}s")) if new_only else 0
+    data = _with_ids(data, role, table.key.values)
+    ids, features = getattr(data, f"{role}s"), _features(data, role)
+    if features is not None and table.has_any(features.encoders):
+        rows = ids.find(table.key.values)
+        features = table.describe(features, ids, rows[rows >= first])
+        data = replace(data, **{f"{role}_features": features})  # type: ignore[arg-type]
+    columns = table.columns
+    if role == "user":  # A model keeps no personal detail that it does not use.
+        used = {table.find(x.name) for x in (features.encoders if features else ()) if x.tokens[1:]}
+        columns = [name for name in columns if name in used]
+    else:
+        given = table.titles(ids, table.title_column())
+        if (taken := (given != "") & (np.arange(len(given)) >= first)).any():
+            titles = given.where(taken, "" if data.titles is None else data.titles)
+            data = replace(data, titles=titles)
+    sent = table.as_sent(columns).keep(table.key.numbers_in(ids) >= first)
+    return replace(data, updates=data.updates.with_table(role, sent))
+
+
+def with_updates_of(data: Dataset, source: Dataset, tables: dict[str, list[SentTable]]) -> Dataset:
+    """Add the events that came to `source` by update, and those of its `tables` that are given.
+
+    `data` is a later fit. An event that its own log has gained is not added a second time.
+    """
+    for role, own in tables.items():
+        for sent in (each for each in own if len(each.ids)):
+            data = with_table(data, FeatureTable.from_sent(sent, data.rules), role)
+    for field, first in source.updates.first_orders.items():
+        events = getattr(source, field)
+        sent_events = events[events.order >= first]
+        data = _with_ids(data, "item", source.items.ids[np.unique(sent_events.item)])
+        if field == "events":
+            data = _with_ids(data, "user", source.users.ids[np.unique(sent_events.user)])
+        related = _renumbered(events.of_pairs(sent_events), source, data, field)
+        known, is_sent = getattr(data, field), related.order >= first
+        lacking = _not_logged(related[is_sent], known.of_pairs(related), related[~is_sent])
+        # Numbered from 0, or the numbers would grow with every refit.
+        ranks = np.argsort(np.argsort(lacking.order)).astype(np.int32)
+        data = _with_events(data, field, known + replace(lacking, order=ranks))
+    return data
+
+
+def _not_logged(sent: Events, logged: Events, logged_before: Events) -> Events:
+    """The `sent` events that the log has not gained. One with no time may match any time."""
+
+    def comparable(events: Events) -> Events:
+        # Each fit has its own unit of weight, and an update need not give quantities.
+        is_return = (events.quantity <= 0).astype(np.float32)
+        return replace(events, weight=np.zeros_like(events.weight), quantity=is_return)
+
+    gained, wanted = comparable(logged) - comparable(logged_before), comparable(sent)
+    is_missing, untimed = wanted.is_missing_from(gained).copy(), np.isnan(sent.time)
+    left = gained - wanted[~untimed]
+    is_missing[untimed] = wanted[untimed].is_missing_from(replace(left, time=left.time * np.nan))
+    return sent[is_missing]
+
+
+def _renumbered(events: Events, source: Dataset, data: Dataset, field: str) -> Events:
+    item, user = data.items.find(source.items.ids[events.item]), events.user
+    if field == "events":
+        user = data.users.find(source.users.ids[user])
+    return replace(events, user=user, item=item)[item != UNKNOWN].sorted()
+
+
+def _with_events(data: Dataset, field: str, grown: Events) -> Dataset:
+    """With `grown` in place of its "events" or "guests", which are the start of it."""
+    if len(grown) == len(known := getattr(data, field)):
         return data
-    rows = data.users.find(table.key.values)
-    features = table.describe(data.user_features, data.users, rows[rows >= first])
-    return replace(data, user_features=features)
+    updates = data.updates.with_events(field, known.next_order)
+    return replace(data, updates=updates, **{field: grown})  # type: ignore[arg-type]
 
 
-def with_item_table(data: Dataset, table: FeatureTable, *, new_only: bool) -> Dataset:
-    first = len(data.items) if new_only else 0
-    data = _with_item_ids(data, table.key.values)
-    rows = data.items.find(table.key.values)
-    if data.item_features is not None:
-        features = table.describe(data.item_features, data.items, rows[rows >= first])
-        data = replace(data, item_features=features)
-    given = table.titles(data.items, table.title_column())
-    taken = (given != "") & (np.arange(len(given)) >= first)
-    if not taken.any():
-        return data
-    return replace(data, titles=given.where(taken, "" if data.titles is None else data.titles))
+def _features(data: Dataset, role: str) -> Features | None:
+    return data.user_features if role == "user" else data.item_features
 
 
-def _newcomers(
-    log: EventLog, role: str, features: Features | None, title_col: str | None = None
-) -> FeatureTable | None:
+def _newcomers(log: EventLog, role: str, data: Dataset) -> FeatureTable | None:
     """What the events' own columns say of their users or items, if the model reads any of them."""
-    read = [each.name for each in features.encoders] if features else [title_col or ""]
+    features, title = _features(data, role), data.rules.title_col if role == "item" else None
+    read = [each.name for each in features.encoders] if features else [title or ""]
     names = [named(log.table, name) for name in read if name and not is_made_up(name)]
     unused = [name for name in log.unused_columns if name in names]
     has_ids = role == "item" or len(log.users.filled)
     return commonest_values(log, role, unused) if unused and has_ids else None
 
 
-def _with_user_ids(data: Dataset, ids: pd.Series) -> Dataset:
-    users, features = data.users.extended(ids), data.user_features
-    return replace(data, users=users, user_features=features and features.padded(len(users)))
-
-
-def _with_item_ids(data: Dataset, ids: pd.Series) -> Dataset:
-    items, features, titles = data.items.extended(ids), data.item_features, data.titles
-    if titles is not None:
-        titles = titles.append(pd.Index([""] * (len(items) - len(titles)), dtype="str"))
-    features = features and features.padded(len(items))
-    data = replace(data, items=items, item_features=features, titles=titles)
-    return _with_user_ids(data, ids) if data.rules.items_are_users else data
+def _with_ids(data: Dataset, role: str, ids: pd.Series | pd.Index) -> Dataset:
+    """With any new ids among the users or the items, and blank features and texts for them."""
+    if role == "user" or data.rules.items_are_users:
+        users, features = data.users.extended(ids), data.user_features
+        data = replace(data, users=users, user_features=features and features.padded(len(users)))
+    if role == "user":
+        return data
+    items, features = data.items.extended(ids), data.item_features
+    blanks = pd.Index([""] * (len(items) - len(data.items)), dtype="str")
+    titles, descriptions = (
+        None if each is None else each.append(blanks)
+        for each in (data.titles, data.texts.descriptions)
+    )
+    return replace(
+        data,
+        items=items,
+        item_features=features and features.padded(len(items)),
+        titles=titles,
+        texts=replace(data.texts, descriptions=descriptions),
+    )

@@ -6,7 +6,13 @@ import scipy.sparse as sp
 
 from graftrec.data.features import BLANK, ColumnEncoder
 from graftrec.data.schema import DateOrder, FeatureKind
-from graftrec.io.infer_types import LIST_PADDING, LIST_SEPARATORS, list_separator
+from graftrec.io.infer_types import (
+    IDEOGRAPHS,
+    LIST_PADDING,
+    LIST_SEPARATORS,
+    UNSPACED,
+    list_separator,
+)
 from graftrec.io.parse import date_order, parse_numbers, parse_times, says_nothing
 from graftrec.io.table import Column
 from graftrec.util.sparse import unit_rows
@@ -20,7 +26,7 @@ def fit_encoder(
     column: Column, kind: FeatureKind, owners: np.ndarray, order: DateOrder | None
 ) -> ColumnEncoder:
     """Learn the tokens of `column`. `owners` numbers the user or item of each row."""
-    encoder = ColumnEncoder(name=column.name, kind=kind)
+    encoder = ColumnEncoder(name=column.name, kind=kind, cuts_words=kind == "text")
     if kind == "list":
         present = [
             each for each in LIST_SEPARATORS if column.values.str.contains(each, regex=False).any()
@@ -75,9 +81,15 @@ def _tokenise(encoder: ColumnEncoder, values: pd.Series) -> pd.Series:
     if encoder.kind == "list":
         parts = values.str.split(encoder.separator).explode().astype("str")
         return parts.str.strip(LIST_PADDING)
-    if encoder.kind == "text":
-        return values.str.findall(r"\w\w+").explode().dropna().astype("str")
-    return values
+    if encoder.kind != "text":
+        return values
+    patterns = [r"\w\w+"]
+    if encoder.cuts_words:
+        patterns = [rf"[^\W_{UNSPACED}]{{2,}}"]
+        if values.str.contains(f"[{UNSPACED}]").any():
+            # Overlapping pairs of characters stand in for words, as in Lucene's CJK analyser.
+            patterns += [f"(?=([{UNSPACED}]{{2}}))", f"[{IDEOGRAPHS}]"]
+    return pd.concat(values.str.findall(x).explode().dropna().astype("str") for x in patterns)
 
 
 def _bin_edges(measures: np.ndarray) -> tuple[float, ...]:

@@ -11,7 +11,9 @@ from graftrec.io.table import Column, Table
 STEADY = 0.7
 """In Online Retail, prices reach 0.88 per item; Amazon's review dates reach 0.35 per user."""
 _ENOUGH_REPEATS = 20
-_OF_THE_EVENT = frozenset().union(*(USUAL_NAMES[x] for x in USUAL_NAMES if x != "title"))
+_OF_THE_EVENT = frozenset().union(
+    *(USUAL_NAMES[x] for x in ("user", "item", "rating", "time", "quantity", "event", "text"))
+)
 
 
 def feature_columns(log: EventLog, taken: set[str]) -> dict[str, list[str]]:

@@ -1,30 +1,34 @@
-"""Reading an event table under the rules."""
+"""Reading an event table under the rules, for a fit or for a fitted model."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import NO_SESSION, Events
+from graftrec.data.events import NO_SESSION, Action, Events
+from graftrec.data.names import USUAL_NAMES, plain
 from graftrec.data.schema import Schema
 from graftrec.data.vocabulary import Vocabulary
-from graftrec.io.columns import EVENT_ROLES, event_columns, still_valid, text_column
-from graftrec.io.ids import note_placeholder, read_ids
-from graftrec.io.parse import date_order, parse_ratings, parse_times, says_nothing
+from graftrec.io import reshape
+from graftrec.io.checks import check_not_lacking
+from graftrec.io.columns import event_columns, still_valid, text_column, unused_columns
+from graftrec.io.event_types import type_column
+from graftrec.io.ids import are_same_people, guest_id, read_ids, without_rounded_ids
+from graftrec.io.outcomes import CANCELLED, IMPRESSION, REFUND, outcome_kind, read_outcomes
+from graftrec.io.parse import date_order, parse_times, says_nothing
+from graftrec.io.ratings import LIKED_SHARE_OF_SCALE, VALUE_NAMES, is_rating_event, read_ratings
 from graftrec.io.sources import read_table
 from graftrec.io.summary import left_out_lines
 from graftrec.io.table import FOOTER, Column, Source, Table
 from graftrec.io.weights import check_event_types, read_quantities, read_weights
 from graftrec.messages import GraftrecError, note, quote
 
-LIKED_SHARE_OF_SCALE = 0.6
-
 
 @dataclass(frozen=True)
 class EventLog:
-    """Parsed events whose ids are not yet numbered."""
+    """Parsed events whose ids are not yet numbered. Each array has an entry for each table row."""
 
     table: Table
     users: Column
@@ -34,8 +38,13 @@ class EventLog:
     time: np.ndarray
     weight: np.ndarray
     quantity: np.ndarray
+    action: np.ndarray
+    is_event: np.ndarray
+    """False for an impression, which is neither a like nor a reason to withhold the item."""
     rules: Schema
     """The rules that were given, completed with what this table showed."""
+    readings: list[str]
+    """In words, how each event type and outcome was taken."""
 
     @property
     def name(self) -> str:
@@ -43,95 +52,102 @@ class EventLog:
 
     @property
     def unused_columns(self) -> list[str]:
-        used = {getattr(self.rules, f"{role}_col") for role in (*EVENT_ROLES, "text")}
-        return [name for name in self.table.names if name not in used]
+        return unused_columns(self.table, self.rules)
 
     def numbered(self, users: Vocabulary, items: Vocabulary) -> Events:
         """The events whose user and item are both in the vocabularies."""
-        events = self._events(self.users.numbers_in(users), items)
-        return events[(events.user >= 0) & (events.item >= 0)].sorted()
+        user = self.users.numbers_in(users)
+        return self._events(user, items, user >= 0)
 
     def guests(self, items: Vocabulary) -> Events:
+        """The events with no user, each under its session's number."""
         if not (is_guest := ~self.users.filled_rows()).any():
             return Events.none()
         sessions = np.full(len(self.table), NO_SESSION, np.int32)
-        if self.rules.session_col is not None:
-            sessions = _session_numbers(read_ids(self.table.column(self.rules.session_col)))
-        return self._events(sessions, items)[is_guest].sorted()
+        if (name := self.rules.column("session")) is not None:
+            sessions = _session_numbers(read_ids(self.table.column(name)))
+        return self._events(sessions, items, is_guest)
 
     def reviews(self, users: Vocabulary, items: Vocabulary) -> pd.DataFrame | None:
+        """As `Texts.reviews`, if the rules name a column of them."""
         if self.rules.text_col is None:
             return None
         events = {"user": self.users.numbers_in(users), "item": self.items.numbers_in(items)}
         text = self.table.column(self.rules.text_col).cells
         reviews = pd.DataFrame({**events, "time": self.time, "text": text})
-        reviews = reviews[(text != "") & (events["user"] >= 0)]
+        reviews = reviews[(text != "") & (events["user"] >= 0) & self.is_event]
         return reviews.sort_values(["time", "user", "item", "text"])
 
-    def _events(self, user: np.ndarray, items: Vocabulary) -> Events:
+    def _events(self, user: np.ndarray, items: Vocabulary, rows: np.ndarray) -> Events:
         item = self.items.numbers_in(items)
         order = np.arange(len(item), dtype=np.int32)
-        return Events(user, item, self.rating, self.time, self.weight, self.quantity, order)
+        amounts = self.rating, self.time, self.weight, self.quantity
+        events = Events(user, item, *amounts, order, self.action)
+        rows = rows & self.is_event & (item >= 0)
+        return (events if rows.all() else events[rows]).sorted()
 
 
 def read_training_events(
-    source: Source, rules: Schema, earlier: Schema | None, with_text: bool
+    source: Source, rules: Schema, earlier: Dataset | None, with_text: bool
 ) -> EventLog:
-    table = read_table(source, "events")
+    """Read the events of a fit. The `earlier` model's rules hold where `rules` says nothing."""
+    given = rules.model_dump(exclude_defaults=True)
+    has_lines = (rules if earlier is None else earlier.rules).user_lines
+    table = reshape.with_numbered_columns_joined(read_table(source, "events", user_lines=has_lines))
     if earlier is not None:
-        given = rules.model_dump(exclude_defaults=True)
-        rules = still_valid(earlier, table).model_copy(update=given)
-    rules = event_columns(table, rules)
-    check_event_types(table, rules)
+        given["event_types"] = earlier.rules.event_types | rules.event_types
+        rules = still_valid(earlier.rules, table).with_(**given)
+    rules = event_columns(table, rules.with_(user_lines=table.has_user_lines))
     if rules.text_col is not None and not with_text:
         note("--text-col is not used: only graphtransfer with --set side=reviews reads reviews.")
-    text_col = text_column(table, rules) if with_text else None
-    log = _parse(table, rules.model_copy(update={"text_col": text_col}))
+    log = _parse(
+        table, rules.with_(text_col=text_column(table, rules) if with_text else None), "fit"
+    )
     if log.users.filled.empty:
         raise GraftrecError(
             f"{table.name} has no users: {quote(rules.user_col)} is always blank.\n"
             "  Name another column, such as the session's, with --user-col."
         )
-    note_placeholder(log.users)
-    return log
+    if earlier is not None:
+        check_not_lacking(log.table, log.rules, earlier, "fit")
+    return log if rules.literal else replace(log, rules=_with_people_settled(log))
 
 
 def read_later_events(
     source: Source, role: str, data: Dataset, *, with_guests: bool = False
 ) -> EventLog:
-    """Read test rows, a history or an update as the training events were read."""
-    table, rules = read_table(source, role), data.rules.model_copy(update={"text_col": None})
-    if rules.min_rating is None:
-        rules = rules.model_copy(update={"rating_col": "none"})
-    rules = event_columns(table, rules, insist=False)
-    if not with_guests:
-        table = _with_ids(table, "user", rules)
-    log = _parse(table, rules, data.users, data.items)
+    """Read an update ("events"), "test" rows or a "history" as the training events were read."""
+    table = read_table(source, role, user_lines=data.rules.user_lines)
+    table, rules = reshape.with_numbered_columns_joined(table), data.rules.with_(text_col=None)
+    if rules.literal and rules.rating_col is None:
+        rules = rules.with_(rating_col="none")
+    log = _parse(table, event_columns(table, rules, insist=False), role, data, with_guests)
+    check_not_lacking(log.table, log.rules, data, role)
+    if rules.min_rating is None and not rules.literal:
+        # The model has no scale to judge these ratings by, so they are judged by their own.
+        is_low = log.rating < (log.rules.min_rating or LIKED_SHARE_OF_SCALE)
+        log = replace(log, action=np.where(is_low, np.int8(Action.DISLIKE), log.action))
     for line in left_out_lines(log.table):
         note(f"{log.name}: {line}.")
     return log
 
 
-def _session_numbers(sessions: Column) -> np.ndarray:
-    """A hash for each row, so that a model holds no session id yet knows a file sent twice."""
-    hashes = pd.util.hash_array(sessions.values.to_numpy(object)) >> np.uint64(33)
-    return np.where(sessions.values == "", NO_SESSION, hashes.astype(np.int32))[sessions.codes]
-
-
-def _with_ids(table: Table, role: str, rules: Schema) -> Table:
-    name = getattr(rules, f"{role}_col")
-    if not (has_id := table.column(name).filled_rows()).any():
-        raise GraftrecError(f"{table.name} has no usable rows: {quote(name)} is always blank.")
-    return table.leave_out(~has_id, f"no {role}")
-
-
 def _parse(
-    table: Table, rules: Schema, users: Vocabulary | None = None, items: Vocabulary | None = None
+    table: Table, rules: Schema, role: str, data: Dataset | None = None, with_guests: bool = True
 ) -> EventLog:
-    table = _with_ids(_without_footer(table), "item", rules)
-    rating, rules = _read_ratings(table, rules)
+    users, items = (None, None) if data is None else (data.users, data.items)
+    table, rules = _one_row_an_event(_without_footer(table), rules, items)
+    table = _with_ids(table if with_guests else _with_ids(table, "user", rules), "item", rules)
+    for name in (rules.user_col, rules.item_col):
+        table = without_rounded_ids(table, str(name))
+    rules = _with_type_column(table, rules)
+    if data is None:
+        check_event_types(table, rules)
+    rating, rules = read_ratings(table, rules)
     time, rules = _read_times(table, rules)
-    quantity = read_quantities(table, rules)
+    outcomes = read_outcomes(table, rules, unused_columns(table, rules), ~np.isnan(rating), role)
+    codes, rules = outcomes.codes, outcomes.rules
+    action, quantity = _actions(codes, read_quantities(table, rules))
     weight, rules = read_weights(table, rules, quantity)
     return EventLog(
         table=table,
@@ -141,8 +157,75 @@ def _parse(
         time=time,
         weight=weight,
         quantity=quantity,
+        action=action,
+        is_event=codes != IMPRESSION,
         rules=rules,
+        readings=outcomes.readings,
     )
+
+
+def _one_row_an_event(
+    table: Table, rules: Schema, known: Vocabulary | None
+) -> tuple[Table, Schema]:
+    """`known` are the items of a fitted model, or None in a fit."""
+    if rules.literal:
+        return table, rules
+    table = reshape.with_continuations_filled(table, rules)
+    table, rules = reshape.with_one_item_a_row(table, rules, known)
+    users = table.column(str(rules.user_col))
+    if known is None and rules.guest_id is None:
+        rules = rules.with_(guest_id=guest_id(users))
+    if rules.guest_id is not None and (users.values == rules.guest_id).any():
+        blanked = table.frame[users.name].astype(object).mask((users.cells == rules.guest_id).array)
+        table = replace(table, frame=table.frame.assign(**{users.name: blanked}))
+    return reshape.with_visitors(table, rules), rules
+
+
+def _with_type_column(table: Table, rules: Schema) -> Schema:
+    if rules.event_col is None and (rules.weights or not rules.literal):
+        names = [name for name in unused_columns(table, rules) if outcome_kind(name) != "status"]
+        rules = rules.with_(event_col=type_column(table, rules, names))
+    if rules.rating_col is None and not rules.literal and (types := rules.column("event")):
+        values = [name for name in unused_columns(table, rules) if plain(name) in VALUE_NAMES]
+        if values and is_rating_event(table.column(types)).any():
+            return rules.with_(rating_col=values[0])
+    return rules
+
+
+def _actions(codes: np.ndarray, quantity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `Action` and quantity. A refund is a purchase of a negative quantity."""
+    if not codes.any():
+        return codes, quantity
+    quantity = np.where(codes == REFUND, -np.abs(np.nan_to_num(quantity, nan=1)), quantity)
+    quantity[codes == CANCELLED] = 0
+    action = np.where(codes >= IMPRESSION, np.int8(Action.PLAIN), codes)
+    action[(action == Action.CART) & (quantity < 0)] = -Action.CART
+    quantity[action != Action.PLAIN] = np.nan
+    return action, quantity
+
+
+def _with_people_settled(log: EventLog) -> Schema:
+    """The rules with whether items are users, and with sessions where most events have no user."""
+    rules = log.rules
+    if rules.items_are_users is None:
+        rules = rules.with_(items_are_users=are_same_people(log.users, log.items))
+    if rules.session_col is None and log.users.filled_rows().mean() < 0.5:
+        names = (name for name in log.unused_columns if plain(name) in USUAL_NAMES["session"])
+        rules = rules.with_(session_col=next(names, None))
+    return rules
+
+
+def _session_numbers(sessions: Column) -> np.ndarray:
+    """A hash for each row, so that a model holds no session id yet knows a file sent twice."""
+    hashes = pd.util.hash_array(sessions.values.to_numpy(object)) >> np.uint64(33)
+    return np.where(sessions.values == "", NO_SESSION, hashes.astype(np.int32))[sessions.codes]
+
+
+def _with_ids(table: Table, role: str, rules: Schema) -> Table:
+    name = str(rules.column(role))
+    if not (has_id := table.column(name).filled_rows()).any():
+        raise GraftrecError(f"{table.name} has no usable rows: {quote(name)} is always blank.")
+    return table.leave_out(~has_id, f"no {role}")
 
 
 def _without_footer(table: Table) -> Table:
@@ -155,27 +238,12 @@ def _without_footer(table: Table) -> Table:
     return table
 
 
-def _read_ratings(table: Table, rules: Schema) -> tuple[np.ndarray, Schema]:
-    if rules.rating_col in (None, "none"):
-        return np.full(len(table), np.nan, np.float32), rules
-    column = table.column(rules.rating_col)
-    numbers = parse_ratings(column.values)
-    if (bad := np.isnan(numbers) & ~says_nothing(column.values)).any():
-        column.reject(bad, "is not a number. Mend it, or ignore ratings with --rating-col none.")
-    rating = numbers[column.codes]
-    if rules.min_rating is None and len(np.unique(numbers[~np.isnan(numbers)])) > 1:
-        # Not the maximum: one mistyped 55 must not make every other rating a low one.
-        top = np.nanquantile(rating, 0.999, method="higher")
-        rules = rules.model_copy(update={"min_rating": round(LIKED_SHARE_OF_SCALE * float(top), 6)})
-    return rating.astype(np.float32), rules
-
-
 def _read_times(table: Table, rules: Schema) -> tuple[np.ndarray, Schema]:
-    if rules.time_col in (None, "none"):
+    if (name := rules.column("time")) is None:
         return np.full(len(table), np.nan), rules
-    column = table.column(rules.time_col)
+    column = table.column(name)
     order = date_order(column, rules.date_order)
     seconds = parse_times(column.values, order)
     if (bad := np.isnan(seconds) & ~says_nothing(column.values)).any():
         column.reject(bad, "is not a date or time. Mend it, or ignore times with --time-col none.")
-    return seconds[column.codes], rules.model_copy(update={"date_order": order})
+    return seconds[column.codes], rules.with_(date_order=order)

@@ -10,10 +10,11 @@ import scipy.sparse as sp
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import USUAL_NAMES, is_made_up, plain
 from graftrec.data.schema import Schema
+from graftrec.data.updates import SentTable
 from graftrec.data.vocabulary import Vocabulary
-from graftrec.io.columns import key_column, named
+from graftrec.io.columns import key_column, leaf, named
 from graftrec.io.encoders import encode
-from graftrec.io.ids import read_ids
+from graftrec.io.ids import read_ids, without_rounded_ids
 from graftrec.io.infer_types import holds_titles
 from graftrec.io.parse import parse_numbers
 from graftrec.io.sources import read_table
@@ -39,7 +40,7 @@ class FeatureTable:
     def read_each(
         cls, sources: Source | None, role: str, rules: Schema, known: Vocabulary
     ) -> list["FeatureTable"]:
-        """From none, one or a list of tables."""
+        """Read none, one or a list of tables."""
         listed = sources if isinstance(sources, list | tuple) else [sources]
         return [cls.read(each, role, rules, known) for each in listed if each is not None]
 
@@ -47,6 +48,7 @@ class FeatureTable:
     def from_table(
         cls, table: Table, role: str, rules: Schema, known: Vocabulary
     ) -> "FeatureTable":
+        """Find the ids, and leave out the rows that have none or that repeat another."""
         name = key_column(table, role, rules)
         key = table.column(name)
         if key.filled.empty:
@@ -56,10 +58,35 @@ class FeatureTable:
         if len(table) > 1 and re.fullmatch(FOOTER, last) and last not in known.ids:
             table = table.leave_out(np.arange(len(table)) == len(table) - 1, "a total")
         table = table.leave_out(~table.column(name).filled_rows(), f"no {role}")
+        table = without_rounded_ids(table, name)
         if len(table.column(name).values) < len(table):
             cells = pd.DataFrame({each: table.column(each).codes for each in table.names})
             table = table.leave_out(cells.duplicated().to_numpy(), "the same cells as another")
         return cls(table, read_ids(table.column(name), known), rules)
+
+    @classmethod
+    def from_sent(cls, sent: SentTable, rules: Schema) -> "FeatureTable":
+        cells = {"": sent.ids, **dict(zip(sent.columns, sent.cells, strict=True))}
+        table = Table(sent.name, pd.DataFrame(cells), has_header=False)
+        return cls(table, table.column(""), rules)
+
+    def as_sent(self, columns: list[str]) -> SentTable:
+        """The ids and these columns, in the form in which a model keeps an update's table."""
+        cells = [pd.Index(self.table.column(name).cells) for name in columns]
+        return SentTable(self.name, pd.Index(self.key.cells), columns, cells)
+
+    def is_keyed_as(self, ids: Column) -> bool:
+        return plain(self.key.name) == plain(ids.name) and not is_made_up(ids.name)
+
+    def has_any(self, encoders: tuple[ColumnEncoder, ...]) -> bool:
+        return any(self.find(encoder.name) for encoder in encoders)
+
+    def require_any(self, encoders: tuple[ColumnEncoder, ...]) -> None:
+        if not self.has_any(encoders):
+            raise GraftrecError(
+                f"{self.name} has none of the columns that the model learned from: "
+                f"{examples([encoder.name for encoder in encoders], 20)}."
+            )
 
     @property
     def name(self) -> str:
@@ -67,7 +94,7 @@ class FeatureTable:
 
     @property
     def columns(self) -> list[str]:
-        """Those that may be features."""
+        """The columns that may be features."""
         # A nameless column under a header is a saved row number or a trailing separator.
         chosen = set(map(plain, self.rules.feature_kinds))
         return [
@@ -82,21 +109,19 @@ class FeatureTable:
         return name and named(self.table, name.removesuffix(f" of {self.name}"))
 
     def title_column(self) -> str | None:
+        """The column that people know an item by: as the rules say, or else by a guess."""
         return self.find(self.rules.title_col) or self._likely_title_column()
 
     def _likely_title_column(self) -> str | None:
-        titles = [name for name in self.columns if plain(name) in USUAL_NAMES["title"]]
+        titles = [x for x in self.columns if {plain(x), leaf(x)} & USUAL_NAMES["title"]]
+        titles.sort(key=lambda name: plain(name) not in USUAL_NAMES["title"])
         descriptions = [name for name in self.columns if plain(name) == "description"]
         nameless = (x for x in self.columns if is_made_up(x) and holds_titles(self.table.column(x)))
         return next(iter(titles + descriptions), None) or next(nameless, None)
 
     def encode(self, encoders: tuple[ColumnEncoder, ...], vocabulary: Vocabulary) -> Features:
         """A row for each id of `vocabulary`. A column that this table lacks is blank."""
-        if not any(self.find(encoder.name) for encoder in encoders):
-            raise GraftrecError(
-                f"{self.name} has none of the columns that the model learned from: "
-                f"{examples([encoder.name for encoder in encoders], 20)}."
-            )
+        self.require_any(encoders)
         owners = self.key.numbers_in(vocabulary)
         table, owners = self.table.keep(owners >= 0), owners[owners >= 0]
         blank = Table(table.name, pd.DataFrame({"": ""}, index=table.frame.index)).column("")
@@ -153,7 +178,7 @@ def stacked(tables: list[FeatureTable]) -> tuple[FeatureTable, list[dict[str, st
 
 
 def read_vectors(source: FeatureTable) -> tuple[pd.Index, np.ndarray]:
-    """Each column but the key holds one number a row, or a list of them."""
+    """A table's ids and their vectors. Each other column holds a number, or a list of them."""
     table, key, parts = source.table, source.key, []
     for name in table.names:
         if name == key.name or (table.has_header and is_made_up(name)):

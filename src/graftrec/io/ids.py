@@ -1,4 +1,4 @@
-"""Reading ids: mending what spreadsheets do to them, and reporting unknown ones."""
+"""Reading ids: mending what spreadsheets do to them, and telling whom they stand for."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,20 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from graftrec.data.names import PERSON_NAMES, plain, words
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.parse import parse_numbers, says_nothing
 from graftrec.io.table import Column, Table
 from graftrec.messages import count, examples, note, quote
 
+_NOBODY = r"(?i)\(?(?:anon(?:ymous)?|guest|not set|undefined|nil|0{8}[-0]*)\)?"
+
 
 def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
     """Mend a column that a spreadsheet turned into `17850.0`; refuse ids that lost digits."""
-    values, filled = column.values, column.filled
-    if column.dtype.kind == "f":
-        # From here on, a float cannot tell one whole number from the next.
-        lost = np.abs(parse_numbers(values)) >= 2 ** (24 if column.dtype.itemsize == 4 else 53)
-    else:
-        lost = values.str.fullmatch(r"-?\d[.,]\d+E\+\d+").to_numpy()
+    values, filled, lost = column.values, column.filled, _is_rounded(column)
     if lost.any():
         column.reject(lost, "is an id that was rounded as a number. Store the ids as text.")
     if known is not None:
@@ -37,6 +35,25 @@ def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
     return replace(column, values=values.str.removesuffix(".0"))
 
 
+def without_rounded_ids(table: Table, name: str) -> Table:
+    """Leave out the rows whose id lost digits, if they are few. `read_ids` refuses many."""
+    column = table.column(name)
+    if not (is_rounded := _is_rounded(column)).any():
+        return table
+    rows = is_rounded[column.codes]
+    is_few = rows.sum() <= min(max(2, len(rows) / 50), len(rows) / 5)
+    return table.leave_out(rows, f"a rounded id in {quote(name)}") if is_few else table
+
+
+def _is_rounded(column: Column) -> np.ndarray:
+    if column.dtype.kind != "f":
+        return column.values.str.fullmatch(
+            r"-?\d(?:[.,]\d+E\+\d+|(?:[.,]\d+)?[Ee]\+[1-9]\d)"
+        ).to_numpy()
+    # From here on, a float cannot tell one whole number from the next.
+    return np.abs(parse_numbers(column.values)) >= 2 ** (24 if column.dtype.itemsize == 4 else 53)
+
+
 def _unescaped(column: Column, known: Vocabulary) -> Column:
     """Our CSV writes an apostrophe before an id like "=A", and such a file may come back."""
     escaped = column.values[column.values.str.match(r"'[=+\-@]")]
@@ -47,18 +64,80 @@ def _unescaped(column: Column, known: Vocabulary) -> Column:
     return replace(column, values=pd.Series(values), codes=merged[column.codes])
 
 
-def note_placeholder(users: Column) -> None:
-    """R and databases write a missing id as NA or NULL, which would be one busy user."""
+def respelled(key: Column, known: Vocabulary) -> Column:
+    """A table's ids, spelled as the known ones where only letter case or leading zeros differ.
+
+    Where two spellings of an id occur on one side, as 85123A and 85123a do, both are real ids.
+    """
+    if not (is_new := known.find(key.values) == UNKNOWN).any() or not len(known):
+        return key
+    # Leading zeros are let go only if other ids show that both sides use one system.
+    padding = "" if is_new.all() else "0"
+    theirs, ours = (
+        ids.str.lower().str.lstrip(padding)
+        for ids in (key.values, known.ids.to_series().reset_index(drop=True))
+    )
+    ours = ours[Vocabulary(pd.Index(theirs[is_new].unique())).find(ours) != UNKNOWN]
+    ours = ours.drop_duplicates(keep=False)
+    if ours.empty:
+        return key
+    places = Vocabulary(pd.Index(ours)).find(theirs)
+    is_twin = is_new & (places != UNKNOWN) & ~theirs.duplicated(keep=False).to_numpy()
+    if not is_twin.any():
+        return key
+    values = key.values.mask(is_twin, known.ids[ours.index[places]].array)
+    note(
+        f"{key.table}: {count(int(is_twin.sum()), 'id')} like {quote(key.values[is_twin].iloc[0])} "
+        f"matched to the spelling {quote(values[is_twin].iloc[0])}."
+    )
+    return replace(key, values=values)
+
+
+def guest_id(users: Column) -> str | None:
+    """The busy "user", such as NULL, that R, a database or a shop writes where there is none."""
     rows = np.bincount(users.codes) * (users.values != "").to_numpy()
-    busiest = users.values.iloc[[rows.argmax()]]
-    if says_nothing(busiest).all() and rows.max() > max(10, len(users.codes) / 100):
-        note(
-            f"{users.table}: the user {quote(busiest.iloc[0])} has {rows.max():,} events. If "
-            "those are guests', leave their cells empty."
-        )
+    busiest, others = users.values.iloc[[rows.argmax()]], np.delete(rows, rows.argmax())
+    is_word = says_nothing(busiest).all() or busiest.str.fullmatch(_NOBODY).all()
+    is_busy = rows.max() > max(10, len(users.codes) / 100) or 2 < rows.max() > others.sum()
+    # 0 is as often a real user, so it must dwarf all others.
+    is_number = busiest.isin(["0", "-1"]).all() and rows.max() > 20 * others.max(initial=0)
+    if not (others.any() and is_busy and (is_word or (is_number and len(others) >= 10))):
+        return None
+    note(
+        f"{users.table}: the user {quote(busiest.iloc[0])} has {rows.max():,} events, which are "
+        "taken as those of signed-out visitors."
+    )
+    return busiest.iloc[0]
+
+
+def are_same_people(users: Column, items: Column) -> bool:
+    """Whether the items are users, as friends are. Small numbers are often shared by chance."""
+    if plain(items.name) in PERSON_NAMES or words(items.name)[-2:] == ["user", "id"]:
+        return True
+    if len(items.values) > 3 * len(users.values):
+        return False
+    as_user = Vocabulary(pd.Index(users.values)).find(items.values)
+    shared = items.values[as_user != UNKNOWN]
+    if len(shared) < max(2, min(len(items.values), len(users.values)) / 2):
+        return False
+    first, second = users.codes.astype(np.int64), as_user[items.codes].astype(np.int64)
+    # Numbering from 0 or 1 fills its range; ids that agree otherwise are the same ids.
+    numbers = parse_numbers(shared)
+    if not np.ptp(numbers) < 100 * len(shared) and (shared.str.len() > 1).all():
+        return bool(np.mean(first == second) < 0.05)
+    if np.mean(first == second) > 0.1 / len(shared):
+        return False
+    # Friends name each other, which users and products do only as often as the matrix is full.
+    pairs = pd.unique((first << 32 | second)[second != UNKNOWN])
+    mutual = pd.Index(pairs << 32 | pairs >> 32).isin(pairs).mean()
+    chance = len(pairs) / len(shared) ** 2
+    return bool(
+        len(pairs) >= 6 and (mutual > 0.95 or (len(pairs) >= 50 and mutual > 0.15 + 3 * chance))
+    )
 
 
 def note_unknown(ids: pd.Series, known: Vocabulary, noun: str, source: str, fate: str) -> None:
+    """Report the `ids` of `source` that are not `known`, ending with their `fate`."""
     if (unknown := ids[known.find(ids) == UNKNOWN].unique()).size:
         note(
             f"{source}: {count(len(unknown), noun)} that the model does not know "

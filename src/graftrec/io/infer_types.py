@@ -1,13 +1,18 @@
 """Guessing what kind of feature a column holds."""
 
 import numpy as np
+import pandas as pd
 
 from graftrec.data.names import USUAL_NAMES, declared_type, last_word, plain
 from graftrec.data.schema import FeatureKind
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.parse import looks_like_date, parse_numbers, says_nothing
 from graftrec.io.table import Column
 
-LIST_SEPARATORS = "|;,"
+IDEOGRAPHS = "\u3400-\u9fff"
+UNSPACED = f"{IDEOGRAPHS}\u3041-\u30fa\u30fc\uff66-\uff9f\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
+"""The scripts that put no spaces between words: Chinese, Japanese, Thai, Lao, Burmese and Khmer."""
+LIST_SEPARATORS = ("|", ";", ",", "\uff1b", "\uff0c", "\u3001", ">", " / ", "\n")
 LIST_PADDING = " []{}'\""
 """Lists are often saved as ['a', 'b']."""
 
@@ -22,6 +27,7 @@ _MEASURE_WORDS = {
 
 
 def guess_kind(column: Column) -> FeatureKind:
+    """By a declared type, the column's name and its values."""
     if (declared := declared_type(column.name)) == "token_seq":
         return "text" if plain(column.name) in USUAL_NAMES["title"] else "list"
     if declared in ("token", "float"):
@@ -46,12 +52,19 @@ def guess_kind(column: Column) -> FeatureKind:
         return "date"
     if list_separator(column) is not None:
         return "list"
-    has_words = values.str.contains(r"\S\s+\S").mean() >= 0.5
-    is_prose = values.str.count(r"\S+").mean() > 5
+    joined_words = rf"[A-Za-z]{{3}}[-_][A-Za-z]{{3}}|[{UNSPACED}]{{3}}"
+    has_words = values.str.contains(rf"\S\s+\S|{joined_words}").mean() >= 0.5
+    is_prose = _word_counts(values).mean() > 5
     return "text" if is_prose or (has_words and not repeats) else "category"
 
 
+def _word_counts(values: pd.Series) -> pd.Series:
+    """In a script with no spaces, a word has about two characters."""
+    return values.str.count(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
+
+
 def why_useless(column: Column, is_only_column: bool) -> str | None:
+    """The reason why a column can tell nothing about any id, or None if it may."""
     if column.filled.empty:
         return "always blank"
     # Alone, a constant still says that an id is in the table, as a list of bargains does.
@@ -82,10 +95,16 @@ def list_separator(column: Column) -> str | None:
     values = column.filled
     for separator in LIST_SEPARATORS:
         cut = values.str.contains(separator, regex=False)
-        if cut.mean() < 0.1 or not cut.any():
+        if not cut.any():
             continue
-        parts = values.str.split(separator).explode().str.strip(LIST_PADDING)
-        is_short = parts.str.count(r"\S+").mean() <= 4
+        # A few cells are enough if their parts are what the other cells hold.
+        cells = values if cut.mean() >= 0.1 else values[cut]
+        parts = cells.str.split(separator).explode().astype("str").str.strip(LIST_PADDING)
+        if cut.mean() < 0.1:
+            if Vocabulary(pd.Index(values)).find(parts).min() >= 0:
+                return separator
+            continue
+        is_short = _word_counts(parts).mean() <= 4
         if is_short and (separator == "|" or parts.duplicated(keep=False).mean() >= 0.5):
             return separator
     return None

@@ -10,16 +10,18 @@ import pandas as pd
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import plain
 from graftrec.data.vocabulary import Vocabulary
+from graftrec.io.alignment import count_matches
 from graftrec.io.encoders import fit_encoder
 from graftrec.io.features import FeatureTable, stacked
 from graftrec.io.infer_types import guess_kind, why_useless
 from graftrec.io.summary import ColumnSummary, TableSummary, left_out_of
 from graftrec.io.table import Column
-from graftrec.messages import GraftrecError, examples, quote
 
 
 @dataclass(frozen=True)
 class JoinedTables:
+    """All the users or all the items of a fit, with what their tables say of them."""
+
     ids: Vocabulary
     features: Features | None = None
     table: FeatureTable | None = None
@@ -40,7 +42,7 @@ def join(
     ids = Vocabulary.from_ids(*own, *(each.key.values for each in tables), integer=integer)
     if not tables:
         return JoinedTables(ids)
-    matched = [None if in_events is None else _matches(each, in_events) for each in tables]
+    matched = [None if in_events is None else count_matches(each.key, in_events) for each in tables]
     whole, labels = stacked(tables)
     fitted = _fit_columns(whole, ids, role, _useless_columns(tables, labels))
     encoders = tuple(encoder for encoder, _ in fitted.values())
@@ -61,21 +63,8 @@ def join(
     )
 
 
-def _matches(table: FeatureTable, in_events: Column) -> int:
-    """How many of the events' ids have a row in `table`. None at all is an error."""
-    if matched := int(in_events.values.isin(table.key.values).sum()):
-        return matched
-    here, there, key = table.name, in_events.table, table.key
-    raise GraftrecError(
-        f"none of the {len(key.values):,} ids in {here} (column {quote(key.name)}) occur in "
-        f"{there}.\n  {here} has {examples(list(key.values[:3]))}; "
-        f"{there} has {examples(list(in_events.filled[:3]))}.\n"
-        f"  Write the ids the same way in both, in a column called {quote(in_events.name)}."
-    )
-
-
 def _useless_columns(tables: list[FeatureTable], labels: list[dict[str, str]]) -> dict[str, str]:
-    """With the reason. One that several tables share may tell them apart, so it is kept."""
+    """The useless columns and why. One that several tables share may tell them apart."""
     shared = Counter(label for own in labels for label in own.values())
     reasons = {
         label: why_useless(each.table.column(name), len(each.columns) == 1)

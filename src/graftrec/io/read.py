@@ -1,20 +1,26 @@
 """From the user's tables to a dataset and its summary."""
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.names import is_made_up, plain
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
-from graftrec.data.vocabulary import Vocabulary
+from graftrec.data.updates import SentTable
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.io.alignment import aligned
+from graftrec.io.append import with_updates_of
+from graftrec.io.checks import check_plausible
 from graftrec.io.columns import EVENT_ROLES, named
 from graftrec.io.event_features import commonest_values, feature_columns
 from graftrec.io.events import EventLog, read_training_events
 from graftrec.io.features import FeatureTable
-from graftrec.io.joins import join
+from graftrec.io.joins import JoinedTables, join
 from graftrec.io.summary import Summary, TableSummary, left_out_of
 from graftrec.io.table import Source
-from graftrec.messages import GraftrecError, examples, quote
+from graftrec.messages import GraftrecError, count, examples, note, quote
 
 
 def read_dataset(
@@ -22,16 +28,20 @@ def read_dataset(
     users: Source | None,
     items: Source | None,
     rules: Schema,
-    earlier: Schema | None = None,
+    earlier: Dataset | None = None,
     uses: frozenset[str] = frozenset(),
 ) -> tuple[Dataset, Summary]:
-    """`earlier` are the rules of another model, which hold where `rules` says nothing.
+    """Read the tables of a fit, and check that the result is plausible.
 
-    Raw text is kept only where `uses` has "review" or "description".
+    `earlier` is the data of a model that is being refitted. Its rules hold where `rules` says
+    nothing, and what it has from updates is kept. Raw text is kept only where `uses` has "review"
+    or "description".
     """
     log = read_training_events(events, rules, earlier, "review" in uses)
     if rules.min_rating is not None and np.isnan(log.rating).all():
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
+    if rules.event_types and log.rules.column("event") is None:
+        raise GraftrecError("--event needs event types. Name their column with --event-col.")
     tables = _feature_tables(log, users, items)
     _check_named_columns(rules, log, tables)
     item = join(log.items, tables["item"], "item")
@@ -47,26 +57,57 @@ def read_dataset(
         users=user.ids,
         items=item.ids,
         events=log.numbered(user.ids, item.ids),
-        rules=log.rules.model_copy(update={"title_col": item.title_col}),
+        rules=log.rules.with_(title_col=item.title_col),
         user_features=user.features,
         item_features=item.features,
         titles=titles,
         texts=Texts(log.reviews(user.ids, item.ids), descriptions),
         guests=log.guests(item.ids),
     )
-    if data.liked.nnz == 0:
-        raise _nothing_liked(log)
-    return data, _summarise(log, data, [*user.summaries, *item.summaries])
+    summary = _summarise(log, data, [*user.summaries, *item.summaries])
+    check_plausible(data, summary, rules)
+    if earlier is not None:
+        data = _with_earlier_updates(data, earlier, {"user": user, "item": item})
+    del log, tables, user, item
+    pa.default_memory_pool().release_unused()  # Or the text's memory would stay taken all fit long.
+    return data, summary
+
+
+def _with_earlier_updates(
+    data: Dataset, earlier: Dataset, joined: dict[str, JoinedTables]
+) -> Dataset:
+    """With what the earlier model has from updates, unless this fit's own tables have it now."""
+
+    def unlisted(sent: SentTable, table: FeatureTable | None) -> SentTable:
+        if table is None:
+            return sent
+        return sent.keep(Vocabulary(pd.Index(table.key.values)).find(sent.ids) == UNKNOWN)
+
+    tables = {
+        role: [unlisted(each, joined[role].table) for each in own]
+        for role, own in earlier.updates.tables.items()
+    }
+    grown = with_updates_of(data, earlier, tables)
+    added = {
+        "event": len(grown.events) + len(grown.guests) - len(data.events) - len(data.guests),
+        "user": len(grown.users) - len(data.users),
+        "item": len(grown.items) - len(data.items),
+    }
+    if kept := [count(number, noun) for noun, number in added.items() if number]:
+        note(f"kept from updates, since these tables lack them: {', '.join(kept)}.")
+    return grown
 
 
 def _feature_tables(
     log: EventLog, users: Source | None, items: Source | None
 ) -> dict[str, list[FeatureTable]]:
     """The given tables of each side, then what the events themselves say of it."""
-    tables = {
-        role: FeatureTable.read_each(sources, role, log.rules, Vocabulary.from_ids(ids.filled))
-        for role, sources, ids in (("user", users, log.users), ("item", items, log.items))
-    }
+    tables: dict[str, list[FeatureTable]] = {"user": [], "item": []}
+    for role, sources, ids in (("user", users, log.users), ("item", items, log.items)):
+        known = Vocabulary(pd.Index(ids.filled))
+        tables[role] = aligned(
+            FeatureTable.read_each(sources, role, log.rules, known), ids, log.table
+        )
     given = [name for each in (*tables["user"], *tables["item"]) for name in each.columns]
     for role, names in feature_columns(log, {plain(x) for x in given if not is_made_up(x)}).items():
         tables[role] += [commonest_values(log, role, names)] if names else []
@@ -97,20 +138,8 @@ def _check_named_columns(
         )
 
 
-def _nothing_liked(log: EventLog) -> GraftrecError:
-    if log.rules.min_rating is not None and not (log.rating >= log.rules.min_rating).any():
-        return GraftrecError(
-            f"every rating in {log.name} is below {log.rules.min_rating:g}, so nothing is liked.\n"
-            "  Lower --min-rating, or ignore ratings with --rating-col none."
-        )
-    return GraftrecError(
-        f"nothing in {log.name} is liked: each item was returned, rated low or given no weight.\n"
-        "  Check --weight, or ignore quantities with --quantity-col none."
-    )
-
-
 def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summary:
-    roles = {role: getattr(data.rules, f"{role}_col") for role in (*EVENT_ROLES, "text")}
+    roles = {role: data.rules.column(role) for role in (*EVENT_ROLES, "text")}
     best = np.argsort(-data.demand, kind="stable")[: min(3, len(data.active_items))]
     titles = data.items.ids if data.titles is None else data.titles
     timed = not np.isnan(log.time).all()
@@ -122,7 +151,11 @@ def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summ
         users=len(log.users.filled),
         items=len(log.items.values),
         guests=len(data.guests),
-        columns={role: name for role, name in roles.items() if name not in (None, "none")},
+        columns={role: name for role, name in roles.items() if name},
+        readings=log.readings,
+        impressions=int((~log.is_event).sum()),
+        unrated=data.rules.unrated,
+        items_are_users=bool(data.rules.items_are_users),
         unused_columns=[name for name in log.unused_columns if name not in features],
         repeats=len(data.events) - data.seen.nnz,
         min_rating=data.rules.min_rating,

@@ -12,6 +12,8 @@ PLACES_KEPT, PLACES_SHOWN = 100, 5
 
 
 class ColumnSummary(BaseModel, frozen=True):
+    """How one column of a user or item table was encoded."""
+
     name: str
     kind: str
     tokens: int
@@ -42,6 +44,7 @@ class _OfTable(Readable, BaseModel, frozen=True):
 
 
 def left_out_of(table: Table) -> dict[str, Any]:
+    """The fields of a summary that tell which rows of `table` were left out."""
     return {
         "left_out": {reason: len(rows) for reason, rows in table.left_out.items()},
         "left_out_at": {
@@ -56,6 +59,8 @@ def left_out_lines(table: Table) -> list[str]:
 
 
 class TableSummary(_OfTable, frozen=True):
+    """What was understood of one user or item table."""
+
     role: str
     key: str
     ids: int
@@ -90,8 +95,10 @@ class TableSummary(_OfTable, frozen=True):
 
 
 class Summary(_OfTable, frozen=True):
+    """What was understood of the events and their tables."""
+
     events: int
-    """Those with a user."""
+    """The number of events that have a user."""
     users: int
     items: int
     guests: int = 0
@@ -101,6 +108,12 @@ class Summary(_OfTable, frozen=True):
     min_rating: float | None
     disliked: int
     returns: int = 0
+    impressions: int = 0
+    """Rows in which an item was only shown. They are not among the events."""
+    readings: list[str] = []
+    """For each column of event types or outcomes, how its values were taken."""
+    unrated: float | None = None
+    items_are_users: bool = False
     time_span: tuple[float, float] | None
     tables: list[TableSummary]
     most_popular: list[str]
@@ -126,7 +139,16 @@ class Summary(_OfTable, frozen=True):
         lines = [", ".join(f"{role} = {quote(name)}" for role, name in self.columns.items())]
         if self.unused_columns:
             lines.append(f"not used: {examples(self.unused_columns, 20)}")
-        lines += self.left_out_lines()
+        lines += [*self.left_out_lines(), *self.readings]
+        if self.impressions:
+            rows = count(self.impressions, "more row")
+            lines.append(f"{rows} with no like or dislike: those items can still be recommended")
+        if "weight" in self.columns:
+            lines.append(f"{quote(self.columns['weight'])} holds amounts: more is a stronger like")
+        if self.unrated is not None:
+            lines.append(f"a rating of {self.unrated:g} means none was given, and counts as liked")
+        if self.items_are_users:
+            lines.append("the items are users: nobody is recommended to themselves")
         if self.guests:
             also = ", and by session towards similarity" * ("session" in self.columns)
             lines.append(
@@ -137,11 +159,11 @@ class Summary(_OfTable, frozen=True):
             lines.append(f"{count(self.repeats, 'repeat')} of a user and item")
         if self.returns:
             lines.append(f"{count(self.returns, 'return')}, netted against purchases")
-        if self.columns.keys() & {"quantity", "event", "weight"}:
+        if self.readings or self.columns.keys() & {"quantity", "event", "weight"}:
             low = "" if self.min_rating is None else f"rated below {self.min_rating:g}, "
             if self.disliked:
                 pairs = count(self.disliked, "pair")
-                lines.append(f"{pairs} {low}returned in full or of no weight: seen, not liked")
+                lines.append(f"{pairs} {low}disliked, undone or of no weight: seen, not liked")
         elif self.min_rating is not None:
             low = count(self.disliked, "rating")
             lines.append(f"{low} below {self.min_rating:g}: seen, not liked")

@@ -19,7 +19,8 @@ Source = Any
 
 FOOTER = r"(?i)(?:grand )?totals?:?|sum:?|`{3}"
 MAX_COLUMNS = 20_000
-BYTES_A_CHARACTER, BYTES_A_CELL = 5, 16
+BYTES_A_CHARACTER, BYTES_A_CELL, BYTES_A_ROW = 5, 16, 130
+"""Peak memory while reading, as measured on ten million events."""
 WITH_LESS_MEMORY = (
     "Keep only the recent events or the columns that matter, or use a larger machine."
 )
@@ -61,6 +62,7 @@ class Column:
 
     @property
     def filled(self) -> pd.Series:
+        """The distinct values other than the blank one."""
         return self.values[self.values != ""]
 
     @property
@@ -87,6 +89,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
+    """The rows of one source, with where they came from and which were left out."""
+
     name: str
     frame: pd.DataFrame
     """Indexed by the rows' numbers."""
@@ -94,6 +98,8 @@ class Table:
     origin: Origin = field(default_factory=Origin)
     left_out: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The numbers of the rows that could not be used, by words that complete "rows with ..."."""
+    has_user_lines: bool = False
+    """Whether its file had a line for each user, listing their items."""
     _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -107,13 +113,14 @@ class Table:
         return self if rows.all() else replace(self, frame=self.frame[rows])
 
     def leave_out(self, rows: np.ndarray, reason: str) -> "Table":
+        """The table without these rows, which are recorded under `reason` for the summary."""
         if not rows.any():
             return self
         left_out = {**self.left_out, reason: self.frame.index.to_numpy()[rows]}
         return replace(self, frame=self.frame[~rows], left_out=left_out)
 
     def column(self, name: str) -> Column:
-        """Made once: recognising, checking and parsing each ask for the same column."""
+        """A column, made only once: recognising, checking and parsing each ask for it."""
         if name not in self._columns:
             self._columns[name] = self._make_column(name)
         return self._columns[name]
@@ -123,14 +130,16 @@ class Table:
         if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.StringDtype):
             cells = _settle_type(cells.astype(object))
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        # Stripping can make two cells equal.
-        merged, values = pd.factorize(_as_text(pd.Series(distinct)))
-        return Column(
-            self.name, name, pd.Series(values), merged[codes], cells.index, self.origin, cells.dtype
-        )
+        values = _as_text(pd.Series(distinct))
+        if not values.equals(pd.Series(distinct)):  # Stripping can make two cells equal.
+            merged, unique = pd.factorize(values)
+            codes, values = merged[codes], pd.Series(unique)
+        codes = codes.astype(np.int32)
+        return Column(self.name, name, values, codes, cells.index, self.origin, cells.dtype)
 
 
 def unique_names(header: Sequence[object], table: str) -> list[str]:
+    """The names of a header's columns, with a blank one called by its position."""
     check_width(len(header), table)
     names = [str(name).strip() or f"column {at}" for at, name in enumerate(header, 1)]
     if repeated := [name for name, times in Counter(names).items() if times > 1]:

@@ -14,6 +14,8 @@ from graftrec.util.paths import PathLike
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
 
+_PLAIN_ID = rf"{_NUMBER}|-[\w.-]*"
+
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """Write Parquet, TSV or CSV, by the file's extension."""
@@ -34,11 +36,16 @@ def write_parts(frames: Iterable[pd.DataFrame], folder: PathLike) -> None:
             frame.to_parquet(scratch / f"part-{number:05}.parquet", index=False)
 
 
-def write_text(frame: pd.DataFrame, file: BinaryIO, separator: str = ",") -> None:
-    """Write UTF-8. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+def write_text(
+    frame: pd.DataFrame, file: BinaryIO, separator: str = ",", *, is_pipe: bool = False
+) -> None:
+    """Write UTF-8. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+
+    A pipe leads to a program, so there an id that could call or compute nothing stays exact.
+    """
     for name in frame.select_dtypes("str"):
         cells = frame[name]
-        risky = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER)
+        risky = cells.str.match(_FORMULA) & ~cells.str.fullmatch(_PLAIN_ID if is_pipe else _NUMBER)
         if risky.any():
             note(
                 f"put an apostrophe before {count(int(risky.sum()), f'{name} cell')} like "

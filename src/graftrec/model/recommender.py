@@ -121,6 +121,7 @@ class Recommender:
         *,
         retire: ItemSource | None = None,
         restore: ItemSource | None = None,
+        append: bool = False,
     ) -> "Recommender":
         """Take in later data without training again. This model is changed, and returned.
 
@@ -128,11 +129,12 @@ class Recommender:
             events: Added to histories, popularity and trends, unless the model has them already.
             users: A table that describes new users, or known ones anew.
             items: The same for items.
-            retire: Items never to recommend again.
+            retire: Items never to recommend again, also ones that the model does not know yet.
             restore: Retired items to bring back.
+            append: Add every row of `events`, even one that equals an event that the model has.
         """
         model = updating.updated(
-            self._contents, events, users, items, retire=retire, restore=restore
+            self._contents, events, users, items, retire=retire, restore=restore, append=append
         )
         self.card, self.data, self.combiner, self.retired = model
         return self

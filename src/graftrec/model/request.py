@@ -104,7 +104,7 @@ def build_query(
     events, shape = later, (len(users), len(data.items))
     if (is_known := users != UNKNOWN).any():
         events = data.events.of_users(users)
-        events = events + (later - events) if len(later) else events
+        events = events.merged(later) if len(later) else events
     likes, seen, attributes = events.likes(shape, data.rules), events.seen(shape), None
     if (features := data.user_features) is not None:
         rows = scaled(features.matrix[np.maximum(users, 0)], is_known)

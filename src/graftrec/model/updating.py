@@ -5,7 +5,10 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from graftrec.data.dataset import Dataset
+from graftrec.data.updates import Updates
 from graftrec.io import append
+from graftrec.io.alignment import later_tables
 from graftrec.io.events import read_later_events
 from graftrec.io.features import FeatureTable, stacked
 from graftrec.io.item_lists import ItemList, ItemSource
@@ -23,42 +26,103 @@ def updated(
     *,
     retire: ItemSource | None = None,
     restore: ItemSource | None = None,
+    append: bool = False,
 ) -> Contents:
     """The model after the changes that `Recommender.update` describes."""
     model = model if items is None else with_items(model, items, new_only=False)
     model = model if users is None else with_users(model, users)
-    model = model if events is None else with_events(model, events)
-    model = model if restore is None else with_restored(model, restore)
-    return model if retire is None else with_retired(model, retire)
+    model = model if events is None else with_events(model, events, all_new=append)
+    retired = model.retired
+    if restore is not None:
+        retired = retired.difference(_for_everyone(model, restore, "restore"))
+    if retire is not None:
+        retired = retired.union(_for_everyone(model, retire, "retire"))
+    return model._replace(retired=retired)
+
+
+def with_changes_since(
+    model: Contents, current: Contents, updates: Updates, retired: pd.Index
+) -> Contents:
+    """A refitted `model`, with what its original has gained since it had `updates` and `retired`.
+
+    `current` is that original as it is now. This is the one way by which changes reach a refit
+    that was under way.
+    """
+    tables = {
+        role: [each.changed_since(updates.tables[role]) for each in own]
+        for role, own in current.data.updates.tables.items()
+    }
+    data = append.with_updates_of(model.data, current.data, tables)
+    described = pd.Index([], dtype="str").append([each.ids for each in tables["item"]]).unique()
+    model = _with_data(model, data, data.items.find(described))
+    still = model.retired.difference(retired.difference(current.retired))
+    return model._replace(retired=still.union(current.retired.difference(retired)))
 
 
 def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
+    """With the new items of these tables and, unless `new_only`, the known ones described anew."""
     tables = FeatureTable.read_each(items, "item", model.data.rules, model.data.items)
+    tables = later_tables(tables, "item", model.data, model.card.summary)
     # One by one, a table would not count for an item that the one before it brought.
     for table in [stacked(tables)[0]] if new_only and tables else tables:
-        model = _with_item_table(model, table, new_only)
+        data = append.with_table(model.data, table, "item", new_only=new_only)
+        added = len(data.items) - len(model.data.items)
+        model = _with_data(
+            model, data, data.items.find(table.key.values[: 0 if new_only else None])
+        )
+        if added and not any(x.reads_item_features for x in model.combiner.scorers):
+            note(
+                f"this {model.card.name} model has no item features, so it cannot tell who will "
+                f"like the {count(added, 'new item')} in {table.name}."
+            )
     return model
 
 
-def _with_item_table(model: Contents, table: FeatureTable, new_only: bool) -> Contents:
-    data = append.with_item_table(model.data, table, new_only=new_only)
-    known, rows = len(model.data.items), data.items.find(table.key.values)
-    combiner = model.combiner.with_items(data, known, rows[: 0 if new_only else None])
-    if len(data.items) > known and not any(x.reads_item_features for x in combiner.scorers):
-        note(
-            f"this {model.card.name} model has no item features, so it cannot tell who will "
-            f"like the {count(len(data.items) - known, 'new item')} in {table.name}."
-        )
-    return model._replace(data=data, combiner=combiner)
-
-
 def user_tables(model: Contents, users: Source) -> list[FeatureTable]:
+    """Read tables that describe users, with a note if the model cannot use them."""
     if isinstance(users, list | tuple) and (not users or any(map(_is_an_id, users))):
         raise GraftrecError("users= takes a table that describes new users. Ids go first.")
     tables = FeatureTable.read_each(users, "user", model.data.rules, model.data.users)
     if not any(scorer.reads_attributes for scorer in model.combiner.scorers):
         note(f"this {model.card.name} model has no user features: {tables[0].name} is not used.")
     return tables
+
+
+def with_users(model: Contents, users: Source) -> Contents:
+    """With the new users of these tables, and the known ones described anew."""
+    for table in later_tables(user_tables(model, users), "user", model.data, model.card.summary):
+        model = model._replace(data=append.with_table(model.data, table, "user"))
+    return model
+
+
+def with_events(model: Contents, events: Source, *, all_new: bool = False) -> Contents:
+    """With the events that it lacks, or with `all_new` every one."""
+    before = model.data
+    log = read_later_events(events, "events", before, with_guests=True)
+    data = append.with_log(before, log, all_new=all_new)
+    if known := int(log.is_event.sum()) - (_event_count(data) - _event_count(before)):
+        note(
+            f"{log.name}: the model already had {count(known, 'event')}, not added again. "
+            "If they did happen again, add --append."
+        )
+    if (new := data.items.ids[len(before.items) :]).size:
+        note(
+            f"{log.name}: added {count(len(new), 'item')} that the model did not know "
+            f"({examples(list(new[:4]))})."
+        )
+    return _with_data(model, data, np.arange(0))
+
+
+def _with_data(model: Contents, data: Dataset, described: np.ndarray) -> Contents:
+    """The model on `data`, which has grown from its own and has new features for `described`."""
+    combiner = model.combiner.with_items(data, len(model.data.items), described)
+    if _event_count(data) > _event_count(model.data):
+        combiner = combiner.with_events(data)
+    return model._replace(data=data, combiner=combiner)
+
+
+def _event_count(data: Dataset) -> int:
+    return len(data.events) + len(data.guests)
 
 
 def _is_an_id(source: object) -> bool:
@@ -68,42 +132,12 @@ def _is_an_id(source: object) -> bool:
     return is_bare or isinstance(source, Integral)
 
 
-def with_users(model: Contents, users: Source) -> Contents:
-    for table in user_tables(model, users):
-        model = model._replace(data=append.with_user_table(model.data, table))
-    return model
-
-
-def with_events(model: Contents, events: Source) -> Contents:
-    before = model.data
-    log = read_later_events(events, "events", before, with_guests=True)
-    data = append.with_log(before, log)
-    added = len(data.events) + len(data.guests) - len(before.events) - len(before.guests)
-    if known := len(log.table) - added:
-        note(f"{log.name}: the model already had {count(known, 'event')}, not added again.")
-    if (new := data.items.ids[len(before.items) :]).size:
-        note(
-            f"{log.name}: added {count(len(new), 'item')} that the model did not know "
-            f"({examples(list(new[:4]))})."
-        )
-    combiner = model.combiner.with_items(data, len(before.items), np.arange(0))
-    return model._replace(data=data, combiner=combiner.with_events(data))
-
-
-def with_retired(model: Contents, retire: ItemSource) -> Contents:
-    return model._replace(retired=model.retired.union(_for_everyone(model, retire, "retire")))
-
-
-def with_restored(model: Contents, restore: ItemSource) -> Contents:
-    back = _for_everyone(model, restore, "restore")
-    return model._replace(retired=model.retired.difference(back))
-
-
 def _for_everyone(model: Contents, source: ItemSource, role: str) -> pd.Index:
+    """The listed ids. Unknown ones count too, since they may yet arrive."""
     listed = ItemList.read(source, role, model.data)
     if listed.is_per_user:
         raise GraftrecError(
             f"{listed.name} has a user column, but --{role} applies to everyone.\n"
             "  Give only an item column, or use recommend --exclude."
         )
-    return model.data.items.ids[listed.shared()]
+    return pd.Index(listed.ids.unique(), dtype="str")

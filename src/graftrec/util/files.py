@@ -36,24 +36,27 @@ def check_output(path: PathLike, *inputs: object) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` once the block succeeds."""
+def replacing(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path`, with its permissions, once the block succeeds.
+
+    If there is none yet, a `private` one can be read by its owner alone.
+    """
     check_output(path)
     target = Path(path).expanduser().resolve()
     # Beside the target, since a rename is atomic only within one file system.
     scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         # A file that was made private stays private, also while it is being written.
-        mode = target.stat().st_mode & 0o777 if target.exists() else None
-        with open(_create(scratch, mode), "wb") as file:
+        earlier = target.stat() if target.exists() else None
+        with open(_create(scratch, 0o600 if private or earlier else 0o666), "wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
             if not scratch.exists():
                 # Any src_dir_fd makes Python call linkat, which alone follows such a link.
                 os.link(f"{_DESCRIPTORS}/{file.fileno()}", scratch, src_dir_fd=file.fileno())
-        if mode is not None:
-            scratch.chmod(mode)
+        if earlier is not None:
+            _take_over(scratch, earlier)
         scratch.replace(target)
     except OSError as error:
         raise _cannot_write(path, error) from error
@@ -102,9 +105,16 @@ def lock(path: PathLike, *, only_if_used: bool = False) -> Iterator[None]:
         yield
 
 
-def _create(scratch: Path, mode: int | None) -> int:
+def _take_over(file: Path, earlier: os.stat_result) -> None:
+    """Give `file` an earlier one's permissions, and as far as is allowed its group and owner."""
+    with suppress(OSError, AttributeError):
+        os.chown(file, -1, earlier.st_gid)
+        os.chown(file, earlier.st_uid, -1)
+    file.chmod(earlier.st_mode & 0o777)
+
+
+def _create(scratch: Path, mode: int) -> int:
     """On Linux the file has no name until it is whole, so that not even a kill leaves a part."""
-    mode = 0o666 if mode is None else mode
     if hasattr(os, "O_TMPFILE") and Path(_DESCRIPTORS).is_dir():
         with suppress(OSError):  # Network file systems lack it.
             return os.open(scratch.parent, os.O_TMPFILE | os.O_WRONLY, mode)

@@ -17,6 +17,8 @@ _NO_PART = re.compile(
 
 @dataclass(frozen=True)
 class InputPath:
+    """The files that an input's name stands for. There are none if it names nothing."""
+
     path: Path
     selector: str | None
     """What follows a "#": a sheet, a file in a zip, or a database's table or query."""
@@ -38,6 +40,7 @@ def is_part(name: str) -> bool:
 
 
 def url_scheme(source: PathLike) -> str | None:
+    """The scheme, such as "postgresql", if `source` is an address and not a path."""
     # One slash is enough, since a Path makes one of two.
     found = re.match(r"(?i)([a-z][\w+:]+?):/", os.fspath(source))
     return found[1].lower() if found and found[1] != "sqlite" else None

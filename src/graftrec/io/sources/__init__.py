@@ -14,13 +14,18 @@ from graftrec.util.paths import InputPath, url_scheme
 
 
 def read_table(
-    source: Source, role: str, known_ids: Container[str] = (), *, may_be_empty: bool = False
+    source: Source,
+    role: str,
+    known_ids: Container[str] = (),
+    *,
+    may_be_empty: bool = False,
+    user_lines: bool = False,
 ) -> Table:
     """Read `source`. A frame has no name of its own, so messages call it by its `role`.
 
-    A first row that starts with one of `known_ids` is data, not a header.
+    `TableSelector` explains `known_ids` and `user_lines`.
     """
-    wanted = TableSelector(role, known_ids)
+    wanted = TableSelector(role, known_ids, user_lines)
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise GraftrecError(f"the list of {role} is empty. Give a path or a data frame.")

@@ -8,10 +8,13 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from graftrec.data.names import USUAL_NAMES, plain
 from graftrec.io.sources import layout
 from graftrec.io.sources.layout import Rows, TableSelector
+from graftrec.io.sources.user_lines import parse_user_lines
 from graftrec.io.table import BYTES_A_CELL, Origin, Table, check_width, need_room
 from graftrec.messages import GraftrecError
 
@@ -23,34 +26,54 @@ _SAMPLE_CHARACTERS = 1_000_000
 
 
 def parse_delimited(text: str, name: str, wanted: TableSelector) -> Table:
+    """Find the separator and the header, and read every cell as text."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    separator, rows = _separator(text[:_SAMPLE_CHARACTERS], wanted)
+    sample = text[:_SAMPLE_CHARACTERS]
+    separator, rows = _separator(sample, wanted)
     if not any(map(layout.filled, rows)):
         return Table(name, pd.DataFrame())
     text = text.replace("::", separator) if separator == _DOUBLE_COLON else text
+    if wanted.is_events:
+        between = separator if _agreement(rows) else " "
+        if (table := parse_user_lines(text, name, between, wanted)) is not None:
+            return table
     start, lines = layout.first_table_row(rows), text.count("\n") + (text[-1] != "\n")
     width = max(len(rows[start]), layout.usual_width(rows))
     check_width(width, name)
     need_room(width * min(lines, len(text) // 2) * BYTES_A_CELL / 2, name)
     above = start + sum(cell.count("\n") for row in rows[:start] for cell in row)
     try:
-        frame = pd.read_csv(
-            io.BytesIO(text.split("\n", above)[-1].encode()),
-            sep=separator,
-            names=range(width),
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            quoting=csv.QUOTE_NONE if _quotes_are_text(text, separator, width) else 0,
-        )
+        frame = _cells(text.split("\n", above)[-1], separator, width)
     except pd.errors.ParserError as error:
         raise _explained(error, name, above) from None
-    spans = np.ones(len(frame), np.int64)
+    frame.index += above + 1
     if len(frame) < lines - above:
-        spans += sum(frame[each].str.count("\n").to_numpy() for each in frame)
-    frame.index = above + 1 + spans.cumsum() - spans
+        breaks = sum(frame[each].str.count("\n").to_numpy() for each in frame)
+        frame.index += np.cumsum(breaks) - breaks
     return layout.laid_out(name, frame, rows[:start], Origin("line"), wanted)
+
+
+def _cells(text: str, separator: str, width: int) -> pd.DataFrame:
+    """Arrow is five times as fast, but only pandas takes short rows and spaces before quotes."""
+    if '"' not in text and f"{separator} " not in text and "\n " not in text:
+        names = list(map(str, range(width)))
+        with suppress(pa.ArrowInvalid):
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(text.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+            ).to_pandas(types_mapper=lambda _: pd.StringDtype(na_value=np.nan))
+    return pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=separator,
+        names=range(width),
+        dtype=str,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_NONE if _quotes_are_text(text, separator, width) else 0,
+    )
 
 
 def _separator(sample: str, wanted: TableSelector) -> tuple[str, Rows]:
@@ -59,7 +82,7 @@ def _separator(sample: str, wanted: TableSelector) -> tuple[str, Rows]:
     if _agreement(samples[best]) and not _is_list_of_users(samples[best]):
         return best, samples[best]
     # Events have two columns at least, whereas a list of ids may well have spaces in them.
-    if wanted.role in ("events", "test", "history"):
+    if wanted.is_events:
         rows = _first_rows(sample, " ")
         if 0 < _agreement(rows) == sum(map(any, rows)):
             return " ", rows

@@ -22,13 +22,20 @@ import pyarrow.parquet
 import scipy.sparse as sp
 
 from graftrec.io.sources.delimited import parse_delimited
-from graftrec.io.sources.frames import from_frame, from_sparse
+from graftrec.io.sources.frames import from_arrow, from_frame, from_sparse
 from graftrec.io.sources.json_rows import parse_json
 from graftrec.io.sources.layout import TableSelector
 from graftrec.io.sources.parts import joined
 from graftrec.io.sources.sql import read_sqlite
 from graftrec.io.sources.workbook import parse_workbook
-from graftrec.io.table import BYTES_A_CELL, BYTES_A_CHARACTER, WITH_LESS_MEMORY, Table, need_room
+from graftrec.io.table import (
+    BYTES_A_CELL,
+    BYTES_A_CHARACTER,
+    BYTES_A_ROW,
+    WITH_LESS_MEMORY,
+    Table,
+    need_room,
+)
 from graftrec.messages import GraftrecError, examples, quote
 from graftrec.util.memory import free_memory, gigabytes
 from graftrec.util.paths import InputPath, is_part
@@ -46,6 +53,11 @@ TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".inter", ".user", ".item", ".zip", ".npz", *_JSON_SUFFIXES),
     *(*PARQUET_SUFFIXES, *SQLITE_SUFFIXES, *_WORKBOOK_SUFFIXES, *_UNPACK),
 )
+_TABLE_FORMATS = {
+    "_delta_log": "a Delta Lake",
+    "metadata/*.metadata.json": "an Iceberg",
+    ".hoodie": "a Hudi",
+}
 _READ_FAULTS = (
     OSError,
     EOFError,
@@ -65,6 +77,7 @@ def read_place(place: InputPath, wanted: TableSelector) -> Table:
         raise GraftrecError(f"there is no {what} {place.path}.")
     if place.files == [place.path]:
         return _read_path(place.path, place.path.name, place.selector, wanted)
+    _check_plain_files(place)
     parts = (
         _with_folder_columns(
             _read_path(file, _within(file, place.path), place.selector, wanted), file
@@ -91,6 +104,8 @@ def _read_zip(
     chosen = [
         x for x in inside if pattern in (None, x) or fnmatch(f"/{x}", f"*/{pattern}".rstrip("/"))
     ]
+    if len(chosen) > 1 and any("_delta_log/" in x for x in archive.namelist()):
+        raise _keeps_deleted_rows(name, "a Delta Lake")
     if not chosen:
         raise GraftrecError(
             f"{name} has no file {quote(pattern or 'of data')}. "
@@ -112,35 +127,64 @@ def _read_stream(
     path = PurePath(name.lower())
     if path.suffix in _UNPACK:
         stream, path = _UNPACK[path.suffix](stream), path.with_suffix("")
-    raw = _read_bounded(stream, name)
+    raw = _read_bounded(
+        stream, name, path.suffix not in (*_WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, ".npz", ".json")
+    )
     if path.suffix in _WORKBOOK_SUFFIXES:
         return parse_workbook(raw, name, selector, wanted)
     if selector is not None:
         raise GraftrecError(f"{name} holds one table, so it has no {quote(f'#{selector}')}.")
     if path.suffix in PARQUET_SUFFIXES:
-        about = pyarrow.parquet.read_metadata(pa.BufferReader(raw))
-        need_room(about.num_rows * about.num_columns * BYTES_A_CELL, name)
-        return from_frame(name, pd.read_parquet(io.BytesIO(raw), dtype_backend="numpy_nullable"))
+        return _parse_parquet(raw, name)
     if path.suffix == ".npz":
         return from_sparse(name, _load_sparse(raw, name), wanted.role)
     text = _decoded(raw, name)
     del raw
     if path.suffix in _JSON_SUFFIXES or re.match(r'\s*(?:\[\s*)?\{\s*["}]', text):
-        return parse_json(text, name)
+        return parse_json(text, name, wanted)
     return parse_delimited(text, name, wanted)
 
 
-def _read_bounded(stream: IO[bytes], name: str) -> bytes:
+def _read_bounded(stream: IO[bytes], name: str, is_text: bool) -> bytes:
     """In chunks, since a packed file does not say how far it unpacks."""
-    chunks, size, free = [], 0, free_memory()
+    chunks, size, rows, free = [], 0, 0, free_memory()
     while chunk := stream.read(1 << 24):
         chunks.append(chunk)
-        if (size := size + len(chunk)) * BYTES_A_CHARACTER > free:
+        size, rows = size + len(chunk), rows + is_text * chunk.count(b"\n")
+        if max(size * BYTES_A_CHARACTER, rows * BYTES_A_ROW) > free:
             raise GraftrecError(
-                f"{name} holds over {gigabytes(size)}, which would take more than the "
+                f"{name} holds over {gigabytes(size)}, and reading it would take more than the "
                 f"{gigabytes(free)} of memory that is free.\n  {WITH_LESS_MEMORY}"
             )
     return b"".join(chunks)
+
+
+def _parse_parquet(raw: bytes, name: str) -> Table:
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw))
+    rows, columns = file.metadata.num_rows, file.metadata.num_columns
+    need_room(rows * max(columns * BYTES_A_CELL, BYTES_A_ROW), name)
+    frame = pd.read_parquet(io.BytesIO(raw), dtype_backend="numpy_nullable")
+    # Within lists and structs, pandas rounds long integers as soon as one is missing.
+    schema = file.schema_arrow
+    nested = [x.name for x in schema if pa.types.is_nested(x.type) and "int64" in str(x.type)]
+    for key, column in zip(nested, file.read(nested).columns, strict=True):
+        frame[key] = from_arrow(column).array
+    return from_frame(name, frame)
+
+
+def _check_plain_files(place: InputPath) -> None:
+    """A table format's folder keeps deleted and replaced rows, which only its log tells apart."""
+    for folder in {x for file in place.files for x in file.absolute().parents}:
+        for marker, kind in _TABLE_FORMATS.items():
+            if next(folder.glob(marker), None) is not None:
+                raise _keeps_deleted_rows(folder, kind)
+
+
+def _keeps_deleted_rows(name: object, kind: str) -> GraftrecError:
+    return GraftrecError(
+        f"{name} is {kind} table, whose files also hold rows that were deleted.\n"
+        "  Export its current rows to Parquet, or in Python pass them as a frame."
+    )
 
 
 def _load_sparse(raw: bytes, name: str) -> sp.sparray:
@@ -154,7 +198,18 @@ def _load_sparse(raw: bytes, name: str) -> sp.sparray:
 def _decoded(raw: bytes, name: str) -> str:
     import ftfy  # Slow to import, and not needed to load a model.
 
-    text, _ = ftfy.guess_bytes(raw)
+    # ftfy would spend a second on each 100 MB of plain ASCII.
+    text, encoding = (raw.decode(), "utf-8") if raw.isascii() else ftfy.guess_bytes(raw)
+    if not encoding.startswith("utf"):
+        # Windows-1252 text is hardly ever valid UTF-8, so a part that is would be garbled.
+        lenient = raw.decode(errors="replace")
+        faults = lenient.count("\ufffd")
+        if len(lenient) - len(lenient.encode("ascii", "ignore")) > 1.1 * faults:
+            line = lenient.count("\n", 0, lenient.find("\ufffd")) + 1
+            raise GraftrecError(
+                f"{name}, line {line} is not UTF-8, as other lines seem to be.\n"
+                "  Mend it, or save the whole file as UTF-8."
+            )
     if (at := text.find("\0")) >= 0:
         line = text.count("\n", 0, at) + 1
         raise GraftrecError(

@@ -1,6 +1,6 @@
 """Tables that are in memory already: data frames and sparse matrices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ def from_memory(source: Any, role: str) -> Table:
         raise GraftrecError(f"{name} is a {type(source).__name__}. {hint}")
     arrow = pa.table(source)
     keys = unique_names(arrow.column_names, name)
-    columns = zip(keys, map(_from_arrow, arrow.columns), strict=True)
+    columns = zip(keys, map(from_arrow, arrow.columns), strict=True)
     return from_frame(name, pd.DataFrame(dict(columns)))
 
 
@@ -66,25 +66,47 @@ def from_sparse(name: str, matrix: sp.sparray, role: str) -> Table:
 
 
 def _flattened(frame: pd.DataFrame, name: str, depth: int) -> Iterator[tuple[str, pd.Series]]:
-    """A column of objects like {"id": 7} becomes a column for each key, as in "user.id"."""
+    """A column of objects like {"id": 7} becomes a column for each key, as in "user.id".
+
+    Lists of objects become, for each key, a column of lists that are all as long.
+    """
     if depth > MAX_NESTING:
         raise too_deep(name)
     for key, cells in frame.items():
-        if cells.dtype != object or dict not in set(map(type, cells)):
+        if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_nested(cells.dtype.pyarrow_dtype):
+            cells = from_arrow(pa.array(cells)).set_axis(frame.index)
+        kinds = set(map(type, cells)) if cells.dtype == object else set()
+        if dict in kinds:
+            records = [each if isinstance(each, dict) else {"": each} for each in cells]
+        elif kinds & {list, np.ndarray} and any(map(_lists_objects, cells)):
+            records = [_by_key(each) if _lists_objects(each) else {} for each in cells]
+        else:
             yield key, cells
             continue
-        records = [each if isinstance(each, dict) else {"": each} for each in cells]
         inner = from_records(records, name).set_axis(frame.index).dropna(axis=1, how="all")
         for child, column in _flattened(inner, name, depth + 1):
             yield f"{key}.{child}".removesuffix("."), column
+
+
+def _lists_objects(cell: object) -> bool:
+    is_list = isinstance(cell, list) or (isinstance(cell, np.ndarray) and cell.dtype == object)
+    return is_list and any(isinstance(each, dict) for each in cell)  # type: ignore[attr-defined]
+
+
+def _by_key(members: Iterable[Any]) -> dict[str, list[Any]]:
+    objects = [each if isinstance(each, dict) else {} for each in members]
+    keys = dict.fromkeys(key for each in objects for key in each)
+    return {key: [each.get(key) for each in objects] for key in keys}
 
 
 def too_deep(name: str) -> GraftrecError:
     return GraftrecError(f"{name} is nested more than {MAX_NESTING} levels deep. Flatten it.")
 
 
-def _from_arrow(column: pa.ChunkedArray) -> pd.Series:
-    if pa.types.is_nested(column.type):
-        return pd.Series(column.to_pylist(), dtype=object)  # to_pandas fails on Polars's lists.
+def from_arrow(column: pa.ChunkedArray) -> pd.Series:
+    """An Arrow column as a pandas one, with every integer exact."""
+    # to_pandas fails on Polars's lists, and in older versions on its categories.
+    if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type):
+        return pd.Series(column.to_pylist(), dtype=object)
     # Without this flag, one missing id would turn the others into floats and round them.
     return column.to_pandas(integer_object_nulls=True)

@@ -1,4 +1,4 @@
-"""JSON Lines, a JSON list of objects, or one object that maps each id to its features."""
+"""JSON Lines, a JSON list of objects, or one object that maps each id to its features or items."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from graftrec.io.sources.frames import MAX_NESTING, from_frame, from_records, too_deep
+from graftrec.io.sources.layout import TableSelector
 from graftrec.io.table import Origin, Table, need_room
 from graftrec.messages import GraftrecError
 
@@ -15,11 +16,11 @@ _BYTES_A_CHARACTER = 8
 _SPACE = re.compile(r"\s*")
 
 
-def parse_json(text: str, name: str) -> Table:
+def parse_json(text: str, name: str, wanted: TableSelector) -> Table:
     need_room(len(text) * _BYTES_A_CHARACTER, name)
     values, lines = _values(text, name)
     origin = Origin("line")
-    if len(values) == 1 and (rows := _rows_within(values[0])) is not None:
+    if len(values) == 1 and (rows := _rows_within(values[0], wanted)) is not None:
         values, lines, origin = rows, list(range(1, len(rows) + 1)), Origin("record")
     for value, line in zip(values, lines, strict=True):
         if not isinstance(value, dict):
@@ -53,8 +54,8 @@ def _values(text: str, name: str) -> tuple[list[Any], list[int]]:
     return values, lines
 
 
-def _rows_within(value: Any) -> list[Any] | None:
-    """None for an object that is itself a row."""
+def _rows_within(value: Any, wanted: TableSelector) -> list[Any] | None:
+    """The rows that a file's only value holds. None for an object that is itself a row."""
     if isinstance(value, list):
         return value
     if not isinstance(value, dict):
@@ -63,8 +64,9 @@ def _rows_within(value: Any) -> list[Any] | None:
     if len(members) == 1 and isinstance(members[0], list) and dict in map(type, members[0]):
         return members[0]
     if len(members) > 1 and all(isinstance(each, dict | list) for each in members):
+        owner, listed = ("user", "items") if wanted.is_events else ("id", "tags")
         return [
-            {"id": key} | (each if isinstance(each, dict) else {"tags": each})
+            {owner: key} | (each if isinstance(each, dict) else {listed: each})
             for key, each in value.items()
         ]
     return None

@@ -25,6 +25,13 @@ class TableSelector:
     known_ids: Container[str] = ()
     """A first row that starts with one of these is data, not a header."""
 
+    user_lines: bool = False
+    """Whether a file with no header is known to have a line for each user."""
+
+    @property
+    def is_events(self) -> bool:
+        return self.role in ("events", "test", "history")
+
     def choose(self, names: Sequence[str], selector: str | None, owner: str, noun: str) -> str:
         """The one that `selector` names; with none, the only one, or the one named for the role."""
         if selector is not None and selector in names:
@@ -52,7 +59,8 @@ def laid_out(
     is_filled = (frame != "").to_numpy()
     if not is_filled.any():
         return Table(name, pd.DataFrame())
-    frame = frame.iloc[is_filled.any(axis=1), int(np.argmax(is_filled.any(axis=0))) :]
+    frame = frame.iloc[:, int(np.argmax(is_filled.any(axis=0))) :]
+    frame = frame if is_filled.any(axis=1).all() else frame[is_filled.any(axis=1)]
     first = list(frame.iloc[0])
     has_header = _is_header(first, wanted)
     frame = frame.set_axis(unique_names(first if has_header else [""] * len(first), name), axis=1)

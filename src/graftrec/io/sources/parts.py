@@ -40,6 +40,7 @@ def joined(tables: Iterable[Table], name: str | None = None) -> Table:
         parts[0].has_header,
         Origin(parts[0].origin.unit, tuple(names)),
         {reason: np.concatenate(numbers) for reason, numbers in left_out.items()},
+        parts[0].has_user_lines,
     )
 
 

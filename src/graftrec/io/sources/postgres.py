@@ -39,9 +39,14 @@ def read_postgres(address: str, wanted: TableSelector) -> Table:
     if not re.fullmatch(r"[\d,]*", str(settings.get("port", ""))):
         raise _malformed()
     settings.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
+    settings.setdefault("client_encoding", "UTF8")  # Or a database in SQL_ASCII would give bytes.
     try:
         with psycopg.connect(**settings) as database:  # type: ignore[arg-type]
             database.read_only = True
+            # As ISO text, since Python has no "infinity". The order of day and month stays as set.
+            database.execute("SET LOCAL DateStyle = ISO")
+            for kind in ("date", "time", "timetz", "timestamp", "timestamptz", "interval"):
+                database.adapters.register_loader(kind, psycopg.types.string.TextLoader)
             owner = database.info.dbname
             if is_query(selector):
                 query, name = str(selector).rstrip("; \n"), f"the query on {owner}"

@@ -21,16 +21,33 @@ _SQLITE_TABLES = (
 
 
 def read_sqlite(path: Path, selector: str | None, wanted: TableSelector) -> Table:
+    """Read without writing, also in a read-only folder if no program has the database open."""
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
-            if is_query(selector):
-                return fetched(database.execute(str(selector)), f"the query on {path.name}")
-            names = [name for (name,) in database.execute(_SQLITE_TABLES)]
-            table = wanted.choose(names, selector, path.name, "table")
-            cursor = database.execute(f"SELECT * FROM {quoted(table)}")
-            return fetched(cursor, f"{path.name}#{table}")
+        try:
+            return _read_sqlite(path, "mode=ro", selector, wanted)
+        except sqlite3.OperationalError as error:
+            # In WAL mode, even a reader must make two files beside the database.
+            if not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
+                raise
+        log, before = Path(f"{path.resolve()}-wal"), path.stat().st_mtime_ns
+        table = _read_sqlite(path, "immutable=1", selector, wanted) if not log.exists() else None
     except sqlite3.Error as error:
         raise GraftrecError(f"cannot read {path}: {error}.") from error
+    if table is None or log.exists() or path.stat().st_mtime_ns != before:
+        raise GraftrecError(
+            f"cannot safely read {path}: its latest rows may be in {log.name}, which SQLite can "
+            "use only in a folder that it may write to.\n  Copy both files to such a folder."
+        )
+    return table
+
+
+def _read_sqlite(path: Path, mode: str, selector: str | None, wanted: TableSelector) -> Table:
+    with closing(sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True)) as database:
+        if is_query(selector):
+            return fetched(database.execute(str(selector)), f"the query on {path.name}")
+        names = [name for (name,) in database.execute(_SQLITE_TABLES)]
+        table = wanted.choose(names, selector, path.name, "table")
+        return fetched(database.execute(f"SELECT * FROM {quoted(table)}"), f"{path.name}#{table}")
 
 
 def is_query(selector: str | None) -> bool:

@@ -9,10 +9,21 @@ from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.schema import Schema
+from graftrec.data.updates import SentTable, Updates
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.model.file.safetensors import need, packed
 
-_SAVED = ("users", "items", "events", "guests", "rules", "user_features", "item_features", "titles")
+_SAVED = (
+    "users",
+    "items",
+    "events",
+    "guests",
+    "rules",
+    "user_features",
+    "item_features",
+    "titles",
+    "updates",
+)
 
 
 def pack_data(data: Dataset) -> dict[str, Any]:
@@ -32,6 +43,9 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
     if version < 4:
         for events in tree["events"], tree["guests"]:
             events["order"] = np.zeros(len(events["user"]), np.int32)
+            events["action"] = np.zeros(len(events["user"]), np.int8)
+        tree["rules"]["literal"] = True
+        tree["updates"] = packed(Updates.none())
 
 
 def unpack_data(tree: dict[str, Any]) -> Dataset:
@@ -44,7 +58,13 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         item_features=_unpack_features(tree["item_features"]),
         titles=tree["titles"],
         guests=Events(**tree["guests"]),
+        updates=_unpack_updates(tree["updates"]),
     )
+
+
+def _unpack_updates(tree: dict[str, Any]) -> Updates:
+    tables = {role: [SentTable(**x) for x in tree["tables"][role]] for role in ("user", "item")}
+    return Updates(tree["first_orders"], tables)
 
 
 def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
@@ -60,6 +80,15 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
     need(data.titles is None or (isinstance(data.titles, pd.Index) and len(data.titles) == items))
     _check_events(data.events, range(users), items)
     _check_events(data.guests, range(-1, 2**31), items)
+    for field, first in data.updates.first_orders.items():
+        need(field in ("events", "guests") and isinstance(first, int))
+    for sent in (*data.updates.tables["user"], *data.updates.tables["item"]):
+        need(len(sent.columns) == len(sent.cells))
+        need(
+            all(
+                isinstance(x, pd.Index) and len(x) == len(sent.ids) for x in (sent.ids, *sent.cells)
+            )
+        )
     _check_features(data.user_features, users)
     _check_features(data.item_features, items)
 
@@ -67,7 +96,7 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
 def _check_events(events: Events, users: range, items: int) -> None:
     for name, column in vars(events).items():
         need(column.shape == events.user.shape and column.ndim == 1)
-        need(column.dtype.kind == ("i" if name in ("user", "item", "order") else "f"))
+        need(column.dtype.kind == ("i" if name in ("user", "item", "order", "action") else "f"))
     if len(events):
         need(int(events.user[0]) in users and int(events.user[-1]) in users)
         need((events.user[1:] >= events.user[:-1]).all())

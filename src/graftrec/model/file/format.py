@@ -43,7 +43,7 @@ def write(path: PathLike, contents: Contents) -> None:
         **pack_combiner(combiner),
     }
     # An update that is under way would otherwise put the older model back.
-    with lock(path, only_if_used=True), replacing(path) as file:
+    with lock(path, only_if_used=True), replacing(path, private=True) as file:
         write_archive(file, tree)
 
 

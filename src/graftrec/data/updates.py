@@ -1,0 +1,59 @@
+"""The record of what came into a dataset by `update`, which a refit must not lose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class SentTable:
+    """Rows of a user or item table as text, so that another fit can encode them its own way."""
+
+    name: str
+    ids: pd.Index
+    columns: list[str]
+    cells: list[pd.Index]
+    """One for each of `columns`, with an entry for each of `ids`."""
+
+    def keep(self, rows: np.ndarray) -> "SentTable":
+        return SentTable(self.name, self.ids[rows], self.columns, [x[rows] for x in self.cells])
+
+    def changed_since(self, earlier: list["SentTable"]) -> "SentTable":
+        """The rows of the ids that no `earlier` table describes in the same way."""
+        alike = [each._digests() for each in earlier if each.columns == self.columns]
+        known = np.concatenate([np.empty(0, np.uint64), *alike])
+        return self.keep(~pd.Index(self._digests()).isin(known))
+
+    def _digests(self) -> np.ndarray:
+        """For each row, a hash of all the rows of its id."""
+        frame = pd.DataFrame(dict(enumerate([self.ids, *self.cells])))
+        hashes = pd.util.hash_pandas_object(frame, index=False)
+        return hashes.groupby(frame[0]).transform("sum").to_numpy()
+
+
+@dataclass(frozen=True)
+class Updates:
+    """What a dataset has from updates, and not from the tables that it was fitted on."""
+
+    first_orders: dict[str, int]
+    """For "events" and "guests", if any came by update: the `order` at which those begin."""
+    tables: dict[str, list[SentTable]]
+    """For "user" and "item", the tables in the order in which they were sent."""
+
+    @classmethod
+    def none(cls) -> "Updates":
+        return cls({}, {"user": [], "item": []})
+
+    def with_events(self, field: str, next_order: int) -> "Updates":
+        """Noting that the dataset's `field` is about to gain events, numbered from `next_order`."""
+        return Updates({field: next_order} | self.first_orders, self.tables)
+
+    def with_table(self, role: str, sent: SentTable) -> "Updates":
+        """With one more table, and without the earlier rows that it replaces in full."""
+        tables = [
+            each.keep(~each.ids.isin(sent.ids)) if set(each.columns) <= set(sent.columns) else each
+            for each in self.tables[role]
+        ]
+        tables = [each for each in (*tables, sent) if len(each.ids)]
+        return Updates(self.first_orders, self.tables | {role: tables})
