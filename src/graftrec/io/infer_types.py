@@ -52,7 +52,7 @@ def guess_kind(column: Column) -> FeatureKind:
         return "date"
     if list_separator(column) is not None:
         return "list"
-    joined_words = rf"[A-Za-z]{{3}}[-_][A-Za-z]{{3}}|[{UNSPACED}]{{3}}"
+    joined_words = rf"^[\w-]*[A-Za-z]{{3}}[-_][A-Za-z]{{3}}[\w-]*$|[{UNSPACED}]{{3}}"
     has_words = values.str.contains(rf"\S\s+\S|{joined_words}").mean() >= 0.5
     is_prose = _word_counts(values).mean() > 5
     return "text" if is_prose or (has_words and not repeats) else "category"
