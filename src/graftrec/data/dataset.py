@@ -107,6 +107,28 @@ class Dataset:
         ones = np.ones(len(rows), marks.dtype)
         return marks.maximum(sp.csr_array((ones, (rows, self.own_items[users[rows]])), marks.shape))
 
+    def most_popular(self, count: int) -> np.ndarray:
+        """The `count` items with the most likes, or all that have any, in ascending order."""
+        items = self.active_items
+        if len(items) <= count:
+            return items
+        return np.sort(items[np.argsort(-self.popularity[items], kind="stable")[:count]])
+
+    def with_only_items(self, items: np.ndarray) -> "Dataset":
+        """With only these ascending items, renumbered in order, and only their events."""
+        numbers = np.full(len(self.items), -1, np.int32)
+        numbers[items] = np.arange(len(items))
+        events, guests = (x[numbers[x.item] >= 0] for x in (self.events, self.guests))
+        return replace(
+            self,
+            items=self.items.subset(items),
+            events=replace(events, item=numbers[events.item]),
+            guests=replace(guests, item=numbers[guests.item]),
+            item_features=self.item_features and self.item_features[items],
+            titles=None if self.titles is None else self.titles[items],
+            texts=self.texts.subset(np.arange(len(self.users)), items),
+        )
+
     def with_events(self, events: Events) -> "Dataset":
         """A copy with only these of its events, and nothing that would give the others away."""
         texts = self.texts.within(self.events, events)
