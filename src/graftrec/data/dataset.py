@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from graftrec.data.events import NO_SESSION, Events, Likes
@@ -14,12 +16,17 @@ from graftrec.data.texts import Texts
 from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
+_BY_USER = ("user_features",)
+_BY_ITEM = ("item_features", "titles")
+"""The fields that have an entry for each user, and for each item."""
+
 
 @dataclass(frozen=True)
 class Dataset:
     """The users, items, events and features that a model learns from.
 
-    Users and items are those of the events and of the tables, so some may have no events.
+    Users and items are those of the events and of the tables, so some may have no events. A log
+    of anonymous sessions has no users, and all its events are `guests`.
     """
 
     users: Vocabulary
@@ -31,7 +38,7 @@ class Dataset:
     titles: pd.Index | None = None
     texts: Texts = field(default_factory=Texts)
     guests: Events = field(default_factory=Events.none)
-    """The events that have no user, each under its session's number."""
+    """The events that have no user, each under a hash of its session's id."""
     visits: int = 0
     """How many of the last users are in truth guests' sessions."""
     updates: Updates = field(default_factory=Updates.none)
@@ -116,18 +123,44 @@ class Dataset:
 
     def with_only_items(self, items: np.ndarray) -> "Dataset":
         """With only these ascending items, renumbered in order, and only their events."""
-        numbers = np.full(len(self.items), -1, np.int32)
-        numbers[items] = np.arange(len(items))
-        events, guests = (x[numbers[x.item] >= 0] for x in (self.events, self.guests))
-        return replace(
-            self,
-            items=self.items.subset(items),
-            events=replace(events, item=numbers[events.item]),
-            guests=replace(guests, item=numbers[guests.item]),
-            item_features=self.item_features and self.item_features[items],
-            titles=None if self.titles is None else self.titles[items],
-            texts=self.texts.subset(np.arange(len(self.users)), items),
+        return self.subset(items=items)
+
+    def active(self) -> "Dataset":
+        """Only the active users and items, renumbered in order: the nodes of the graph."""
+        return replace(self, guests=Events.none(), visits=0).subset(
+            self.active_users, self.active_items
         )
+
+    def subset(self, users: np.ndarray | None = None, items: np.ndarray | None = None) -> "Dataset":
+        """With only these ascending users and items, renumbered in order. None keeps them all."""
+        changes: dict[str, Any] = {}
+        events, guests = self.events, self.guests
+        if users is not None:
+            events = events.of_users(users)
+            changes |= {name: _rows(getattr(self, name), users) for name in _BY_USER}
+            changes["users"] = self.users.subset(users)
+        if items is not None:
+            numbers = np.full(len(self.items), UNKNOWN, np.int32)
+            numbers[items] = np.arange(len(items))
+            events, guests = (replace(x, item=numbers[x.item]) for x in (events, guests))
+            events, guests = (x[x.item != UNKNOWN] for x in (events, guests))
+            changes |= {name: _rows(getattr(self, name), items) for name in _BY_ITEM}
+            changes["items"] = self.items.subset(items)
+        texts = self.texts.subset(users, items)
+        return replace(self, events=events, guests=guests, texts=texts, **changes)
+
+    def with_ids(self, role: str, ids: pd.Series | pd.Index) -> "Dataset":
+        """With any new ids after the known users or items, and nothing known about them."""
+        data = self.with_ids("user", ids) if role == "item" and self.rules.items_are_users else self
+        known = getattr(self, f"{role}s")
+        if (size := len(grown := known.extended(ids))) == len(known):
+            return data
+        names = _BY_USER if role == "user" else _BY_ITEM
+        changes = {name: _padded(getattr(self, name), size) for name in names}
+        if role == "item":
+            descriptions = _padded(self.texts.descriptions, size)
+            changes["texts"] = replace(self.texts, descriptions=descriptions)
+        return replace(data, **changes, **{f"{role}s": grown})
 
     def with_events(self, events: Events) -> "Dataset":
         """A copy with only these of its events, and nothing that would give the others away."""
@@ -136,49 +169,48 @@ class Dataset:
         return replace(self, events=events, texts=texts, guests=others)
 
     def with_sessions_as_users(self) -> "Dataset":
-        """A copy in which each guest's session of several items is a user, after the real ones."""
-        if not (in_baskets := _in_baskets(self.guests)).any():
-            return self
-        baskets = _by_session(self.guests[in_baskets])
-        visits = int(baskets.user[-1]) + 1
+        """A copy in which each anonymous session of several events is a user, after the real ones.
+
+        It is made only once.
+        """
+        return self._sessions_as_users or self
+
+    @cached_property
+    def _sessions_as_users(self) -> "Dataset | None":
+        owners = _by_session(self.guests).user
+        if not (has_others := (np.bincount(owners) > 1)[owners]).any():
+            return None
+        sessions = _by_session(self.guests[has_others])
+        visits = int(sessions.user[-1]) + 1
         # No real id starts with a space.
-        users = self.users.extended(" " + pd.Series(np.arange(visits)).astype("str"))
+        names = pc.binary_join_element_wise(" ", pc.cast(np.arange(visits), "string"), "")
         return replace(
-            self,
-            users=users,
-            events=self.events + replace(baskets, user=baskets.user + len(self.users)),
-            user_features=self.user_features and self.user_features.padded(len(users)),
-            guests=self.guests[~in_baskets],
+            self.with_ids("user", pd.Index(names, dtype="str")),
+            events=self.events + replace(sessions, user=sessions.user + len(self.users)),
+            guests=self.guests[~has_others],
             visits=visits,
         )
 
-    def active(self) -> "Dataset":
-        """Only the active users and items, renumbered in order: the nodes of the graph."""
-        users, items = self.active_users, self.active_items
-        events = self.events.of_users(users)
-        events = events[self.popularity[events.item] > 0]
-        return Dataset(
-            self.users.subset(users),
-            self.items.subset(items),
-            replace(events, item=np.searchsorted(items, events.item).astype(np.int32)),
-            self.rules,
-            None if self.user_features is None else self.user_features[users],
-            None if self.item_features is None else self.item_features[items],
-            None if self.titles is None else self.titles[items],
-            self.texts.subset(users, items),
-        )
+
+def _rows(field: Any, rows: np.ndarray) -> Any:
+    """A field of `_BY_USER` or `_BY_ITEM`, for only these users or items."""
+    return None if field is None else field[rows]
+
+
+def _padded(field: Any, size: int) -> Any:
+    """A field of `_BY_USER` or `_BY_ITEM`, with blank entries up to `size`."""
+    match field:
+        case None:
+            return None
+        case pd.Index():
+            return field.append(pd.Index([""] * (size - len(field)), dtype="str"))
+    return field.padded(size)
 
 
 def _by_session(guests: Events) -> Events:
     """Anonymous events with their sessions numbered from 0. One with no session gets its own."""
     starts = (np.diff(guests.user, prepend=NO_SESSION) != 0) | (guests.user == NO_SESSION)
     return replace(guests, user=(np.cumsum(starts) - 1).astype(np.int32))
-
-
-def _in_baskets(guests: Events) -> np.ndarray:
-    """Which events are of a session with several items, and so say what goes with what."""
-    visits = _by_session(guests)
-    return (np.bincount(visits.user, visits.starts_pair()) > 1)[visits.user]
 
 
 def _anonymous_within(guests: Events, before: Events, after: Events) -> Events:

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from graftrec.data.schema import Schema
 
 NO_SESSION = -1
-"""An anonymous event has its session's number in place of a user, or this."""
+"""An anonymous event has a 63-bit hash of its session's id in place of a user, or this."""
 EARLIEST_EPOCH_SECONDS = 1e7
 """Smaller "times" are weeks or periods, not seconds since 1970."""
 
@@ -74,7 +74,8 @@ class Events:
         keys += [] if np.isnan(self.time).all() else [self.time]
         size, width = len(self), int(self.item.max(initial=0)) + 1
         if keys or (int(self.user.max(initial=0)) + 1) * width * size >= 2**63:
-            return self[np.lexsort((*keys, self._keys()))]
+            pairs = [self._keys()] if self.user.itemsize == 4 else [self.item, self.user]
+            return self[np.lexsort((*keys, *pairs))]
         # With its position packed into each number, a plain sort will do, which is far faster.
         packed = (self.user.astype(np.int64) * width + self.item) * size + np.arange(size)
         packed.sort()
@@ -224,7 +225,8 @@ class Events:
         return (self.action < 0) | (self.action == Action.DISLIKE)
 
     def _keys(self) -> np.ndarray:
-        return self.user.astype(np.int64) << 32 | self.item
+        """A number for each pair. The factor is odd, so that a session's hash loses no bits."""
+        return self.user.astype(np.int64) * (2**32 + 1) + self.item
 
     def _tallied(self) -> pd.DataFrame:
         """The events as a frame, in which equal ones are numbered 0, 1, ..."""

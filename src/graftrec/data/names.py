@@ -51,11 +51,16 @@ USUAL_NAMES = {
     - {"anonymous", "anon", "client"}
     | _joined("device browser guest distinct", "id")
     | {"fingerprint"},
-    "session": _joined("session visit basket cart gasession", "id") | {"session", "usersession"},
+    "session": _joined("session visit basket cart gasession", "id")
+    | _joined("session", "- key uuid token no number")
+    | _joined("usersession", "- id"),
     "order": _joined("order invoice receipt basket transaction increment", "- id no number name")
     | {"name"},
 }
 """By role, as `plain` writes them."""
+
+SESSION_NAMES = USUAL_NAMES["session"] | USUAL_NAMES["order"] - {"name", "order"}
+"""The names that say beyond doubt that a column groups events into sessions or baskets."""
 
 ITEM_LIST_NAMES = (
     _joined(f"{_ITEMS} sku lineitem", "s ids list idlist sequence seq")
@@ -100,7 +105,7 @@ TABLE_NAMES = {
 def is_usual(name: object) -> bool:
     """Whether a cell is a usual name of a column, and so hints that its row is a header."""
     # Not the words for an event's type or text: "Action" and "Review" are as often values.
-    roles = "user", "item", "rating", "time", "quantity", "title"
+    roles = "user", "item", "rating", "time", "quantity", "title", "session"
     return any(plain(name) in USUAL_NAMES[role] for role in roles)
 
 

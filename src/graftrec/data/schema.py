@@ -36,7 +36,7 @@ class Schema(Options):
     """The rules by which tables are read. What is None is found out from the data."""
 
     user_col: str | None = None
-    """The column of user ids."""
+    """The column of user ids. A log of anonymous sessions has none."""
     visitor_col: str | None = None
     """The column whose id stands in where the user's is blank, or "none"."""
     guest_id: str | None = None
@@ -102,6 +102,11 @@ class Schema(Options):
         """The name of the column in this role, if there is one."""
         name = getattr(self, f"{role}_col")
         return None if name == "none" else name
+
+    @property
+    def owner_col(self) -> str | None:
+        """The column that says whose an event is: the user's, or else the session's."""
+        return self.user_col or self.column("session")
 
     def with_(self, **changes: Any) -> Self:
         """A copy with these fields changed."""

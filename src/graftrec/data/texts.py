@@ -29,12 +29,13 @@ class Texts:
         held = pd.DataFrame({name: getattr(gone, name) for name in _EVENT})
         return replace(self, reviews=self.reviews.merge(held, "left_anti", _EVENT))
 
-    def subset(self, users: np.ndarray, items: np.ndarray) -> "Texts":
-        """The texts of these users and items, which are renumbered in order."""
-        if (reviews := self.reviews) is not None:
-            reviews = reviews.assign(
-                user=pd.Index(users).get_indexer(reviews["user"]),
-                item=pd.Index(items).get_indexer(reviews["item"]),
-            ).query("user >= 0 and item >= 0")
-        descriptions = None if self.descriptions is None else self.descriptions[items]
+    def subset(self, users: np.ndarray | None, items: np.ndarray | None) -> "Texts":
+        """The texts of these users and items, which are renumbered in order. None keeps all."""
+        reviews, descriptions = self.reviews, self.descriptions
+        for role, kept in ("user", users), ("item", items):
+            if reviews is not None and kept is not None:
+                numbers = pd.Index(kept).get_indexer(reviews[role])
+                reviews = reviews.assign(**{role: numbers})[numbers >= 0]
+        if descriptions is not None and items is not None:
+            descriptions = descriptions[items]
         return replace(self, reviews=reviews, descriptions=descriptions)

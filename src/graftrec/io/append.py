@@ -6,7 +6,6 @@ Known ids keep their numbers.
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
@@ -25,7 +24,7 @@ def with_log(data: Dataset, log: EventLog, *, all_new: bool = False) -> Dataset:
     for role in ("user", "item"):
         if table := _newcomers(log, role, data):
             data = with_table(data, table, role, new_only=True)
-    data = _with_ids(_with_ids(data, "user", log.users.filled), "item", log.items.values)
+    data = data.with_ids("user", log.users.filled).with_ids("item", log.items.values)
     later = {"events": log.numbered(data.users, data.items), "guests": log.guests(data.items)}
     for field, events in later.items():
         known = getattr(data, field)
@@ -36,7 +35,7 @@ def with_log(data: Dataset, log: EventLog, *, all_new: bool = False) -> Dataset:
 def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool = False) -> Dataset:
     """Add a table's new users or items and, unless `new_only`, describe the known ones anew."""
     first = len(getattr(data, f"{role}s")) if new_only else 0
-    data = _with_ids(data, role, table.key.values)
+    data = data.with_ids(role, table.key.values)
     ids, features = getattr(data, f"{role}s"), _features(data, role)
     if features is not None and table.has_any(features.encoders):
         rows = ids.find(table.key.values)
@@ -66,9 +65,9 @@ def with_updates_of(data: Dataset, source: Dataset, tables: dict[str, list[SentT
     for field, first in source.updates.first_orders.items():
         events = getattr(source, field)
         sent_events = events[events.order >= first]
-        data = _with_ids(data, "item", source.items.ids[np.unique(sent_events.item)])
+        data = data.with_ids("item", source.items.ids[np.unique(sent_events.item)])
         if field == "events":
-            data = _with_ids(data, "user", source.users.ids[np.unique(sent_events.user)])
+            data = data.with_ids("user", source.users.ids[np.unique(sent_events.user)])
         related = _renumbered(events.of_pairs(sent_events), source, data, field)
         known, is_sent = getattr(data, field), related.order >= first
         lacking = _not_logged(related[is_sent], known.of_pairs(related), related[~is_sent])
@@ -120,25 +119,3 @@ def _newcomers(log: EventLog, role: str, data: Dataset) -> FeatureTable | None:
     unused = [name for name in log.unused_columns if name in names]
     has_ids = role == "item" or len(log.users.filled)
     return commonest_values(log, role, unused) if unused and has_ids else None
-
-
-def _with_ids(data: Dataset, role: str, ids: pd.Series | pd.Index) -> Dataset:
-    """With any new ids among the users or the items, and blank features and texts for them."""
-    if role == "user" or data.rules.items_are_users:
-        users, features = data.users.extended(ids), data.user_features
-        data = replace(data, users=users, user_features=features and features.padded(len(users)))
-    if role == "user":
-        return data
-    items, features = data.items.extended(ids), data.item_features
-    blanks = pd.Index([""] * (len(items) - len(data.items)), dtype="str")
-    titles, descriptions = (
-        None if each is None else each.append(blanks)
-        for each in (data.titles, data.texts.descriptions)
-    )
-    return replace(
-        data,
-        items=items,
-        item_features=features and features.padded(len(items)),
-        titles=titles,
-        texts=replace(data.texts, descriptions=descriptions),
-    )

@@ -21,13 +21,21 @@ OVERRIDE = "If the data is right as it was read, add --no-check."
 
 
 def check_plausible(data: Dataset, summary: Summary, given: Schema) -> None:
-    """Stop at a symptom of misread events. `given` are the rules that the user set."""
+    """Stop at a symptom of misread events. `given` are the rules that the user set.
+
+    For a log of sessions, `data` has those as its users.
+    """
     rules, name, liked, pairs = data.rules, summary.name, data.liked.nnz, data.seen.nnz
+    if summary.sessions and not pairs:
+        raise GraftrecError(
+            f"{name}: no {quote(rules.session_col)} has two events, so nothing shows what goes "
+            "with what.\n  Name the right column with --user-col or --session-col."
+        )
     if liked == 0:
         raise _nothing_liked(data, summary)
     if not rules.check or rules.literal:
         return
-    user, item = quote(rules.user_col), quote(rules.item_col)
+    user, item = quote(rules.owner_col), quote(rules.item_col)
     others = f" The unused columns are {examples(summary.unused_columns, 10)}." * bool(
         summary.unused_columns
     )
@@ -47,7 +55,8 @@ def check_plausible(data: Dataset, summary: Summary, given: Schema) -> None:
     described = {table.role for table in summary.tables if not table.from_events}
     users = np.count_nonzero(np.diff(data.seen.indptr))
     items = np.count_nonzero(np.bincount(data.seen.indices))
-    if pairs < 1.02 * users and "user" not in described and not rules.column("session"):
+    has_sessions = rules.column("session") and summary.guests
+    if pairs < 1.02 * users and "user" not in described and not has_sessions:
         stop(
             f"nearly every user has just one item, so nothing shows what goes with what. Perhaps "
             f"{user} numbers rows, a cell of {item} lists several items, or these are no events.",
@@ -60,7 +69,7 @@ def check_plausible(data: Dataset, summary: Summary, given: Schema) -> None:
             "Name the right column with --item-col, or give --item-separator.",
         )
     if (
-        liked >= 0.95 * summary.users * items
+        liked >= 0.95 * (summary.users or summary.sessions) * items
         and pairs >= 2 * ENOUGH_PAIRS
         and "item" not in described
     ):
@@ -95,7 +104,8 @@ def check_not_lacking(table: Table, rules: Schema, fitted: Dataset, role: str) -
         and (is_update or any(map(_hints_at_ratings, unused))),
         "event": is_mixed and role in ("events", "fit"),
         "weight": is_update,
-        "quantity": is_update and (fitted.events.quantity <= 0).any(),
+        "quantity": is_update
+        and any((x.quantity <= 0).any() for x in (fitted.events, fitted.guests)),
         "time": is_update and any(looks_like_date(x.filled).any() for x in unused),
     }
     lost = {

@@ -10,6 +10,7 @@ from graftrec.data.names import (
     ITEM_LIST_NAMES,
     LESSER_NAMES,
     MONEY_NAMES,
+    SESSION_NAMES,
     USUAL_NAMES,
     is_made_up,
     last_word,
@@ -72,20 +73,30 @@ def event_columns(table: Table, rules: Schema, *, insist: bool = True) -> Schema
         taken = {name for other, name in found.items() if other != "weight"}
         found[role] = found[role] or _recognise(table, role, rules, taken)
         found[role] = found[role] or _recognise_loosely(table, role, rules, found)
+        if role == "user" and not (found["user"] or found["session"] or rules.literal):
+            found["session"] = next(iter(session_columns(table.names)), None)
     if not table.has_header:
-        by_position = _by_position(table, found)
+        is_anonymous = not insist and rules.user_col is None
+        by_position = _by_position(table, found, "session" if is_anonymous else "user")
         found = {role: name or by_position.get(role) for role, name in found.items()}
-    for role in ("user", "item"):
-        if found[role] is None:
-            raise _missing(table, f"no {role} column", f"--{role}-col")
-    if found["user"] == found["item"]:
-        raise GraftrecError(f"column {quote(found['user'])} cannot be both user and item.")
-    if rules.user_col is None and found["visitor"] is None and not rules.literal:
+    if found["user"] is None and found["session"] in (None, "none"):
+        raise _missing(table, "no user column", "--user-col or --session-col")
+    if found["item"] is None:
+        raise _missing(table, "no item column", "--item-col")
+    if (found["user"] or found["session"]) == found["item"]:
+        raise GraftrecError(f"column {quote(found['item'])} cannot be both user and item.")
+    if found["user"] and rules.user_col is None and found["visitor"] is None and not rules.literal:
         found["visitor"] = _visitor_column(table, found)
     outcomes = rules.outcome_cols
     if insist and outcomes != ("none",):
         outcomes = tuple(require(table, name, "--outcome-col") for name in outcomes)
     return rules.with_(outcome_cols=outcomes, **{f"{role}_col": x for role, x in found.items()})
+
+
+def session_columns(names: list[str]) -> list[str]:
+    """Those of `names` that stand for sessions, and then those that stand for orders."""
+    found = [name for name in names if plain(name) in SESSION_NAMES]
+    return sorted(found, key=lambda name: plain(name) not in USUAL_NAMES["session"])
 
 
 def unused_columns(table: Table, rules: Schema) -> list[str]:
@@ -109,7 +120,8 @@ def still_valid(earlier: Schema, table: Table) -> Schema:
 
 def id_column(table: Table, role: str, rules: Schema) -> str | None:
     """The column of user or item ids: named as in the events, or as usual."""
-    return _as_before(table, rules.column(role)) or _recognise(table, role, rules, taken=())
+    name = _as_before(table, rules.column(role)) or _recognise(table, role, rules, taken=())
+    return name or (_as_before(table, rules.owner_col) if role == "user" else None)
 
 
 def key_column(table: Table, role: str, rules: Schema) -> str:
@@ -128,7 +140,7 @@ def key_column(table: Table, role: str, rules: Schema) -> str:
 
 def sole_role(table: Table, rules: Schema) -> str | None:
     """The role, user or item, of a table that has only such ids and so cannot be events."""
-    if not table.has_header or rules.user_col or rules.item_col:
+    if not table.has_header or rules.owner_col or rules.item_col or session_columns(table.names):
         return None
     user, item = (id_column(table, role, rules) for role in ("user", "item"))
     role, other = ("user", "item") if user else ("item", "user")
@@ -225,7 +237,8 @@ def _recognise_loosely(
         nested = (_nested_id(table, x) for x in parents if plain(x) in ITEM_LIST_NAMES)
         # Beside "history" or "artist", the column "news_id" is the item. "store_id" is not.
         is_alone = len(spare) == 1 and not any(plain(x).endswith(("sku", "s")) for x in names)
-        names = spare if is_alone and found["user"] else names or [*filter(None, nested)]
+        is_alone &= bool(found["user"] or found.get("session"))
+        names = spare if is_alone else names or [*filter(None, nested)]
     return _one_of(table, names, role, rules)
 
 
@@ -307,10 +320,10 @@ def _say_the_same(table: Table, first: str, second: str, role: str, rules: Schem
     return _distinct_pairs(a, b) == len(a.values) == len(b.values)
 
 
-def _by_position(table: Table, found: dict[str, str | None]) -> dict[str, str]:
-    """With no header: user, item, then rating and time, told apart by their values."""
+def _by_position(table: Table, found: dict[str, str | None], owner: str) -> dict[str, str]:
+    """With no header: the `owner`, the item, then rating and time, told apart by their values."""
     free = [name for name in table.names if name not in found.values()]
-    id_roles = [role for role in ("user", "item") if found[role] is None]
+    id_roles = [role for role in (owner, "item") if found[role] is None]
     roles = dict(zip(id_roles, free, strict=False))
     for name in free[len(id_roles) :]:
         values = table.column(name).filled

@@ -61,10 +61,12 @@ def _steadiness(log: EventLog, column: Column) -> dict[str, float]:
 
     An id's first event proves nothing, nor does a user's repeat of an item.
     """
-    cells = {"item": log.items.codes, "user": log.users.codes, "value": column.codes}
-    rows = pd.DataFrame(cells)[column.filled_rows() & log.users.filled_rows()].drop_duplicates()
+    has_users = not log.users.filled.empty
+    owners = log.users if has_users else log.table.column(str(log.rules.session_col))
+    cells = {"item": log.items.codes, "user": owners.codes, "value": column.codes}
+    rows = pd.DataFrame(cells)[column.filled_rows() & owners.filled_rows()].drop_duplicates()
     chance = np.bincount(rows["value"], minlength=1).max() / max(len(rows), 1)
-    steadiness = {"item": 0.0, "user": 0.0}
+    steadiness = {"item": 0.0, "user": 0.0} if has_users else {"item": 0.0}
     for role in steadiness if chance < 1 else ():
         counts = rows.value_counts([role, "value"], sort=False).groupby(level=0)
         further = len(rows) - counts.ngroups

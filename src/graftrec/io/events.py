@@ -8,14 +8,20 @@ import pandas as pd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import NO_SESSION, Action, Events
-from graftrec.data.names import USUAL_NAMES, plain
+from graftrec.data.names import plain
 from graftrec.data.schema import Schema
-from graftrec.data.vocabulary import Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io import reshape
 from graftrec.io.checks import check_not_lacking
-from graftrec.io.columns import event_columns, still_valid, text_column, unused_columns
+from graftrec.io.columns import (
+    event_columns,
+    session_columns,
+    still_valid,
+    text_column,
+    unused_columns,
+)
 from graftrec.io.event_types import type_column
-from graftrec.io.ids import are_same_people, guest_id, read_ids, without_rounded_ids
+from graftrec.io.ids import are_same_people, guest_id, read_ids, session_hashes, without_rounded_ids
 from graftrec.io.outcomes import CANCELLED, IMPRESSION, REFUND, outcome_kind, read_outcomes
 from graftrec.io.parse import date_order, parse_times, says_nothing
 from graftrec.io.ratings import LIKED_SHARE_OF_SCALE, VALUE_NAMES, is_rating_event, read_ratings
@@ -60,12 +66,13 @@ class EventLog:
         return self._events(user, items, user >= 0)
 
     def guests(self, items: Vocabulary) -> Events:
-        """The events with no user, each under its session's number."""
+        """The events with no user, each under the hash of its session."""
         if not (is_guest := ~self.users.filled_rows()).any():
             return Events.none()
-        sessions = np.full(len(self.table), NO_SESSION, np.int32)
+        sessions = np.full(len(self.table), NO_SESSION, np.int64)
         if (name := self.rules.column("session")) is not None:
-            sessions = _session_numbers(read_ids(self.table.column(name)))
+            # Format 3 kept 31 bits, and its events must be recognised if they are sent again.
+            sessions = session_hashes(self.table.column(name)) >> 32 * self.rules.literal
         return self._events(sessions, items, is_guest)
 
     def reviews(self, users: Vocabulary, items: Vocabulary) -> pd.DataFrame | None:
@@ -103,10 +110,10 @@ def read_training_events(
     log = _parse(
         table, rules.with_(text_col=text_column(table, rules) if with_text else None), "fit"
     )
-    if log.users.filled.empty:
+    if log.users.filled.empty and log.rules.column("session") is None:
         raise GraftrecError(
             f"{table.name} has no users: {quote(rules.user_col)} is always blank.\n"
-            "  Name another column, such as the session's, with --user-col."
+            "  Name another column with --user-col, or that of sessions with --session-col."
         )
     if earlier is not None:
         check_not_lacking(log.table, log.rules, earlier, "fit")
@@ -116,7 +123,11 @@ def read_training_events(
 def read_later_events(
     source: Source, role: str, data: Dataset, *, with_guests: bool = False
 ) -> EventLog:
-    """Read an update ("events"), "test" rows or a "history" as the training events were read."""
+    """Read an update ("events"), "test" rows or a "history" as the training events were read.
+
+    Without `with_guests`, rows with no user are left out, but if no row has one, each session
+    stands for a user.
+    """
     table = read_table(source, role, user_lines=data.rules.user_lines)
     table, rules = reshape.with_numbered_columns_joined(table), data.rules.with_(text_col=None)
     if rules.literal and rules.rating_col is None:
@@ -136,7 +147,13 @@ def _parse(
     table: Table, rules: Schema, role: str, data: Dataset | None = None, with_guests: bool = True
 ) -> EventLog:
     users, items = (None, None) if data is None else (data.users, data.items)
-    table, rules = _one_row_an_event(_without_footer(table), rules, items)
+    user_col = rules.user_col
+    table, rules = _one_row_an_event(
+        _without_footer(table), rules.with_(user_col=rules.owner_col), items
+    )
+    rules = _with_session_column(table, rules)
+    if not with_guests and users is not None:
+        rules = _keyed_by_session(table, rules, user_col, users)
     table = _with_ids(table if with_guests else _with_ids(table, "user", rules), "item", rules)
     for name in (rules.user_col, rules.item_col):
         table = without_rounded_ids(table, str(name))
@@ -149,9 +166,12 @@ def _parse(
     codes, rules = outcomes.codes, outcomes.rules
     action, quantity = _actions(codes, read_quantities(table, rules))
     weight, rules = read_weights(table, rules, quantity)
+    owners = read_ids(table.column(str(rules.user_col)), users)
+    if with_guests and user_col is None:
+        owners, rules = table.blank_column(), rules.with_(user_col=None)
     return EventLog(
         table=table,
-        users=read_ids(table.column(str(rules.user_col)), users),
+        users=owners,
         items=read_ids(table.column(str(rules.item_col)), items),
         rating=rating,
         time=time,
@@ -205,20 +225,34 @@ def _actions(codes: np.ndarray, quantity: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _with_people_settled(log: EventLog) -> Schema:
-    """The rules with whether items are users, and with sessions where most events have no user."""
-    rules = log.rules
-    if rules.items_are_users is None:
-        rules = rules.with_(items_are_users=are_same_people(log.users, log.items))
-    if rules.session_col is None and log.users.filled_rows().mean() < 0.5:
-        names = (name for name in log.unused_columns if plain(name) in USUAL_NAMES["session"])
-        rules = rules.with_(session_col=next(names, None))
-    return rules
+    """The rules with whether items are users."""
+    if log.rules.items_are_users is not None:
+        return log.rules
+    are_users = not log.users.filled.empty and are_same_people(log.users, log.items)
+    return log.rules.with_(items_are_users=are_users)
 
 
-def _session_numbers(sessions: Column) -> np.ndarray:
-    """A hash for each row, so that a model holds no session id yet knows a file sent twice."""
-    hashes = pd.util.hash_array(sessions.values.to_numpy(object)) >> np.uint64(33)
-    return np.where(sessions.values == "", NO_SESSION, hashes.astype(np.int32))[sessions.codes]
+def _with_session_column(table: Table, rules: Schema) -> Schema:
+    """The rules with the column of sessions, where most events have no user."""
+    if rules.session_col or rules.literal:
+        return rules
+    if table.column(str(rules.user_col)).filled_rows().mean() >= 0.5:
+        return rules
+    return rules.with_(session_col=next(iter(session_columns(unused_columns(table, rules))), None))
+
+
+def _keyed_by_session(
+    table: Table, rules: Schema, user_col: str | None, users: Vocabulary
+) -> Schema:
+    """The rules for a history or test table, with sessions as the users if it names none."""
+    if (name := rules.column("session")) is None or (
+        user_col and len(table.column(user_col).filled)
+    ):
+        return rules
+    sessions = table.column(name)
+    if (is_user := users.find(sessions.values) != UNKNOWN).any():
+        sessions.reject(is_user, "is also a user's id. Give sessions other ids, or a user column.")
+    return rules.with_(user_col=name)
 
 
 def _with_ids(table: Table, role: str, rules: Schema) -> Table:

@@ -124,11 +124,10 @@ class FeatureTable:
         self.require_any(encoders)
         owners = self.key.numbers_in(vocabulary)
         table, owners = self.table.keep(owners >= 0), owners[owners >= 0]
-        blank = Table(table.name, pd.DataFrame({"": ""}, index=table.frame.index)).column("")
         blocks = []
         for encoder in encoders:
             name = self.find(encoder.name)
-            column = blank if name is None else table.column(name)
+            column = table.blank_column() if name is None else table.column(name)
             blocks.append(encode(encoder, column, owners, len(vocabulary)))
         return Features(encoders, sp.hstack(blocks, format="csr"))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from graftrec.data.events import NO_SESSION
 from graftrec.data.names import PERSON_NAMES, plain, words
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.parse import parse_numbers, says_nothing
@@ -91,6 +92,17 @@ def respelled(key: Column, known: Vocabulary) -> Column:
         f"matched to the spelling {quote(values[is_twin].iloc[0])}."
     )
     return replace(key, values=values)
+
+
+def session_hashes(sessions: Column) -> np.ndarray:
+    """For each row 63 bits, so that a model holds no session id yet knows a file sent twice.
+
+    Among ten million sessions, the chance that any two share a hash is 1 in 180,000.
+    """
+    ids = sessions.values.str.removesuffix(".0").to_numpy(object)
+    hashes = (pd.util.hash_array(ids, categorize=False) >> np.uint64(1)).astype(np.int64)
+    hashes[says_nothing(sessions.values) | _is_rounded(sessions)] = NO_SESSION
+    return hashes[sessions.codes]
 
 
 def guest_id(users: Column) -> str | None:

@@ -42,6 +42,11 @@ def read_dataset(
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
     if rules.event_types and log.rules.column("event") is None:
         raise GraftrecError("--event needs event types. Name their column with --event-col.")
+    if users is not None and log.users.filled.empty:
+        raise GraftrecError(
+            f"{log.name} has sessions and no users, so a user table describes nobody.\n"
+            "  Leave it out, or name the events' column of its ids with --user-col."
+        )
     tables = _feature_tables(log, users, items)
     _check_named_columns(rules, log, tables)
     item = join(log.items, tables["item"], "item")
@@ -65,7 +70,7 @@ def read_dataset(
         guests=log.guests(item.ids),
     )
     summary = _summarise(log, data, [*user.summaries, *item.summaries])
-    check_plausible(data, summary, rules)
+    check_plausible(data if summary.users else data.with_sessions_as_users(), summary, rules)
     if earlier is not None:
         data = _with_earlier_updates(data, earlier, {"user": user, "item": item})
     del log, tables, user, item
@@ -140,6 +145,10 @@ def _check_named_columns(
 
 def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summary:
     roles = {role: data.rules.column(role) for role in (*EVENT_ROLES, "text")}
+    counts = {"events": len(data.events), "guests": len(data.guests)}
+    if log.users.filled.empty:
+        data = data.with_sessions_as_users()
+        counts = {"events": counts["guests"], "sessions": data.visits + len(data.guests)}
     best = np.argsort(-data.demand, kind="stable")[: min(3, len(data.active_items))]
     titles = data.items.ids if data.titles is None else data.titles
     timed = not np.isnan(log.time).all()
@@ -147,10 +156,9 @@ def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summ
     features |= {x.name for each in tables if each.from_events for x in each.columns}
     return Summary(
         name=log.name,
-        events=len(data.events),
+        **counts,
         users=len(log.users.filled),
         items=len(log.items.values),
-        guests=len(data.guests),
         columns={role: name for role, name in roles.items() if name},
         readings=log.readings,
         impressions=int((~log.is_event).sum()),

@@ -98,8 +98,10 @@ class Summary(_OfTable, frozen=True):
     """What was understood of the events and their tables."""
 
     events: int
-    """The number of events that have a user."""
+    """The number of events that have a user, or of all events in a log of sessions."""
     users: int
+    sessions: int = 0
+    """Only a log with no users counts its sessions."""
     items: int
     guests: int = 0
     columns: dict[str, str]
@@ -122,12 +124,16 @@ class Summary(_OfTable, frozen=True):
     @property
     def sparsity(self) -> float:
         """The share of (user, item) pairs with no event."""
-        return 1 - (self.events - self.repeats) / (self.users * self.items)
+        return 1 - (self.events - self.repeats) / ((self.users or self.sessions) * self.items)
+
+    @property
+    def _owner(self) -> str:
+        return "session" if self.sessions else "user"
 
     def __str__(self) -> str:
         lines = [
-            f"{self.name}: {count(self.events, 'event')}, {count(self.users, 'user')}, "
-            f"{count(self.items, 'item')}",
+            f"{self.name}: {count(self.events, 'event')}, "
+            f"{count(self.users or self.sessions, self._owner)}, {count(self.items, 'item')}",
             *(f"  {line}" for line in self._details()),
         ]
         for table in self.tables:
@@ -149,6 +155,10 @@ class Summary(_OfTable, frozen=True):
             lines.append(f"a rating of {self.unrated:g} means none was given, and counts as liked")
         if self.items_are_users:
             lines.append("the items are users: nobody is recommended to themselves")
+        if self.sessions:
+            lines.append(
+                "no users: the model learns from the sessions, and keeps none of their ids"
+            )
         if self.guests:
             also = ", and by session towards similarity" * ("session" in self.columns)
             lines.append(
@@ -156,7 +166,7 @@ class Summary(_OfTable, frozen=True):
                 f"popularity and trends{also}"
             )
         if self.repeats:
-            lines.append(f"{count(self.repeats, 'repeat')} of a user and item")
+            lines.append(f"{count(self.repeats, 'repeat')} of a {self._owner} and item")
         if self.returns:
             lines.append(f"{count(self.returns, 'return')}, netted against purchases")
         if self.readings or self.columns.keys() & {"quantity", "event", "weight"}:
@@ -169,8 +179,8 @@ class Summary(_OfTable, frozen=True):
             lines.append(f"{low} below {self.min_rating:g}: seen, not liked")
         elif "rating" in self.columns:
             lines.append("all ratings are the same, so they are ignored")
-        a_user = (self.events - self.repeats) / self.users
-        lines.append(f"sparsity {self.sparsity:.3%}: {a_user:,.1f} items a user")
+        each = (self.events - self.repeats) / (self.users or self.sessions)
+        lines.append(f"sparsity {self.sparsity:.3%}: {each:,.1f} items a {self._owner}")
         if self.time_span is not None:
             lines.append("from {} to {}".format(*map(as_day, self.time_span)))
         return lines

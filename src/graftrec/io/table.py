@@ -125,6 +125,11 @@ class Table:
             self._columns[name] = self._make_column(name)
         return self._columns[name]
 
+    def blank_column(self) -> Column:
+        """A column that is blank in every row."""
+        values, codes = pd.Series([""], dtype="str"), np.zeros(len(self), np.int32)
+        return Column(self.name, "", values, codes, self.frame.index, self.origin, values.dtype)
+
     def _make_column(self, name: str) -> Column:
         cells = self.frame[name]
         if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.StringDtype):

@@ -75,11 +75,11 @@ def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
 
 def check_data(data: Dataset, retired: pd.Index) -> None:
     users, items = data.shape
-    need(users > 0 and items > 0 and isinstance(retired, pd.Index))
+    need(users + len(data.guests) > 0 and items > 0 and isinstance(retired, pd.Index))
     need(data.users.ids.is_unique and data.items.ids.is_unique)
     need(data.titles is None or (isinstance(data.titles, pd.Index) and len(data.titles) == items))
     _check_events(data.events, range(users), items)
-    _check_events(data.guests, range(-1, 2**31), items)
+    _check_events(data.guests, range(-1, 2**63), items)
     for field, first in data.updates.first_orders.items():
         need(field in ("events", "guests") and isinstance(first, int))
     for sent in (*data.updates.tables["user"], *data.updates.tables["item"]):
