@@ -114,8 +114,8 @@ def test_inspect_repeats_the_evidence_that_fit_ended_with(cli):
     evidence = said[said.index("scorers: ") : said.index("saved m")]
 
     assert "for the best single scorer" in evidence
-    assert "the item table, for a list of new items" in evidence
-    assert cli("inspect", "m")[1].endswith(evidence)
+    assert "item features: a clear gain for a list of new items" in evidence
+    assert evidence in cli("inspect", "m")[1]
     assert json.loads(cli("inspect", "m", "--json")[1])["validation"]["worth"][0]["role"] == "item"
 
 

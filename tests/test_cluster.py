@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 import graftrec
 from graftrec import GraftrecError
-from graftrec.model import asking
+from graftrec.model import tables
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +25,8 @@ def client(tmp_path_factory):
 @pytest.fixture
 def address(client, monkeypatch):
     """With parts of 8 users, so that a small model makes many."""
-    monkeypatch.setattr(
-        asking, "blocks", lambda rows, *_: (slice(x, x + 8) for x in range(0, rows, 8))
-    )
+    monkeypatch.setattr("graftrec.ranking.combiner._BLOCK_USERS", (8, 8))
+    monkeypatch.setattr(tables, "BLOCKS_A_PART", 1)
     return client.scheduler.address
 
 

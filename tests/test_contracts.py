@@ -11,6 +11,7 @@ from planted import Clubs
 import graftrec
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fusions import FUSIONS
+from graftrec.nn.sequential import SEQUENTIAL
 from graftrec.nn.sides import SIDES
 from graftrec.nn.temporal import TEMPORAL
 from graftrec.presets import build, parse_model
@@ -69,17 +70,28 @@ def test_a_stranger_is_served_from_their_history(model):
     assert set(picks["basis"]) == {"history"}
 
 
-@pytest.mark.parametrize("model", NAMES)
+@pytest.mark.parametrize("model", [name for name in NAMES if name not in SEQUENTIAL])
 def test_contributions_add_up_to_what_a_history_adds_to_the_score(model):
     query = Query(np.full(8, -1), fitted(model).data.liked[:8])
     blank, items = query.without(np.arange(query.history.nnz)), np.arange(16).reshape(8, 2)
 
-    for scorer in fitted(model).combiner.scorers:
+    for scorer in (each for each in fitted(model).combiner.scorers if each.reads_history):
         shares = scorer.contributions(query, items)
 
         added = np.take_along_axis(scorer.score(query) - scorer.score(blank), items, axis=1)
         by_user = np.add.reduceat(shares, query.history.indptr[:-1])
         np.testing.assert_allclose(by_user, added, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", SEQUENTIAL)
+def test_a_sequence_models_contribution_is_what_the_score_loses_without_the_item(model):
+    query, (scorer,) = Query.of(fitted(model).data, np.arange(1)), fitted(model).combiner.scorers
+
+    shares = scorer.contributions(query, np.arange(16)[None])
+
+    for entry in np.argsort(query.steps_since)[: scorer.explained_items]:
+        lost = scorer.score(query) - scorer.score(query.without(np.array([entry])))
+        np.testing.assert_allclose(shares[entry], lost[0, :16], atol=1e-4)
 
 
 @pytest.mark.parametrize("model", using("users"))

@@ -25,6 +25,8 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs unnamed fil
 # The real command, which writes half of its output, says so, and waits for its fate.
 STALLING = """
 import os, sys, time
+if sys.argv.pop(1) == "named":
+    del os.O_TMPFILE
 from graftrec.cli import main
 
 def stall(descriptor):
@@ -33,8 +35,6 @@ def stall(descriptor):
     time.sleep(60)
 
 os.fsync = stall
-if sys.argv.pop(1) == "named":
-    del os.O_TMPFILE
 main()
 """
 

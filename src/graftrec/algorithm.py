@@ -5,7 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from graftrec.evaluation.validation import Validation
 from graftrec.messages import count, note
 from graftrec.model.card import ValidationResult
 from graftrec.options import Options
-from graftrec.ranking.combiner import Combiner, Sum
+from graftrec.ranking.combiner import Combiner, Single
 from graftrec.scoring import PopularityScorer, Scorer
 from graftrec.util.memory import need_memory
 from graftrec.util.progress import Reporter
@@ -144,6 +144,9 @@ class Algorithm(ABC):
 class SingleScorerAlgorithm(Algorithm):
     """An algorithm for one scorer."""
 
+    predicts_next_item: ClassVar[bool] = False
+    """Whether it learns what comes next, and so is best judged by each user's last event."""
+
     @property
     @abstractmethod
     def axes(self) -> list[ParamRange]:
@@ -165,11 +168,21 @@ class SingleScorerAlgorithm(Algorithm):
     def fit(self, data: Dataset, run: FitContext) -> Scorer:
         """Learn from all of `data`, exactly as configured."""
 
+    def refine(self, data: Dataset, run: FitContext, earlier: Scorer, rows: np.ndarray) -> Scorer:
+        """As `fit`, free to start from the scorer that `tune` gave for fewer events.
+
+        `rows` has each item's number in that scorer, or -1.
+        """
+        return self.fit(data, run)
+
     def combiner(self, data: Dataset, run: FitContext) -> Combiner:
-        return Sum([self.fit(data.with_sessions_as_users(), run)], [1.0], data.demand)
+        return Single([self.fit(data.with_sessions_as_users(), run)], data.demand)
 
     def tune_and_fit(self, data: Dataset, holdout: Holdout, run: FitContext) -> FitResult:
-        rng = np.random.default_rng(run.seed)
+        rng, holdout = (
+            np.random.default_rng(run.seed),
+            holdout.for_data(data, self.predicts_next_item),
+        )
         if (split := holdout.split(data, rng)) is None or not self.can_validate(split.held_out):
             return self._alone(data, run)
         record = run.checkpoints.record("choices", lambda: self._choose(split, rng, run))

@@ -1,41 +1,17 @@
 """The named models."""
 
 import inspect
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from graftrec.algorithm import Algorithm, Settings
 from graftrec.auto.algorithm import Auto
-from graftrec.classic import CLOSED_FORMS
 from graftrec.messages import GraftrecError, quote
-from graftrec.nn.backbones import BACKBONES
-from graftrec.nn.temporal import TEMPORAL
 from graftrec.options import lookup, parse_settings
-from graftrec.training.backbone import BackboneAlgorithm
-from graftrec.training.graphtransfer import GraphTransfer
-from graftrec.training.temporal import TemporalAlgorithm
-
-
-@dataclass(frozen=True)
-class Preset:
-    build: Callable[[Settings], Algorithm]
-    described_by: type
-    """The class whose docstring opens with a line about the model."""
+from graftrec.training.models import Preset, single_scorer_models
 
 
 def presets() -> dict[str, Preset]:
-    """Read from the registries at each call, so that a user's own backbone is a model too."""
-    return {
-        "auto": Preset(Auto, Auto),
-        "graphtransfer": Preset(GraphTransfer, GraphTransfer),
-        **{
-            name: Preset(partial(BackboneAlgorithm, name), each) for name, each in BACKBONES.items()
-        },
-        **{name: Preset(partial(TemporalAlgorithm, name), each) for name, each in TEMPORAL.items()},
-        **{name: Preset(each, each) for name, each in CLOSED_FORMS.items()},
-    }
+    return {"auto": Preset(Auto, Auto), **single_scorer_models()}
 
 
 def preset(name: str) -> Preset:

@@ -7,9 +7,9 @@ from planted import Clubs, dataset
 
 import graftrec
 from graftrec.algorithm import FitContext
-from graftrec.auto.cold_start_split import ColdStartSplit
 from graftrec.auto.scorer_training import ScorerTrainer
 from graftrec.auto.scorers import DEFAULT_SCORERS
+from graftrec.auto.tasks import ColdStartSplit
 from graftrec.evaluation.holdout import Holdout
 from graftrec.training.backbone import BackboneAlgorithm
 
@@ -88,9 +88,9 @@ def test_held_out_rows_and_newcomers_reach_no_scorer_until_the_final_fit(clubs, 
     kept = graftrec.fit(*clubs.tables, quiet=True).card.options["scorers"].split("+")
 
     data, rng = dataset(*clubs.tables), np.random.default_rng(0)
-    rehearsal = ColdStartSplit.of(Holdout().split(data, rng, any_repeats=True), rng)
+    cold = ColdStartSplit.from_split(Holdout().split(data, rng, any_repeats=True), rng)
     for liked in shown[: -len(kept)]:
-        assert (liked * rehearsal.split.held_out.liked).nnz == 0
+        assert (liked * cold.split.held_out.liked).nnz == 0
         assert (liked.sum(axis=0) == 0).any()
         assert (liked.sum(axis=1) == 0).any()
     assert len(shown) > len(kept)
@@ -140,7 +140,8 @@ def test_a_handful_of_rows_fit(clubs, rows):
 
 
 def test_on_large_data_the_network_learns_from_some_users_and_serves_all(clubs, monkeypatch):
-    monkeypatch.setattr("graftrec.auto.scorer_training.MAX_NETWORK_LIKES", len(clubs.events) // 2)
+    sampled = replace(DEFAULT_SCORERS["network"], max_likes=len(clubs.events) // 2)
+    monkeypatch.setitem(DEFAULT_SCORERS, "network", sampled)
     learned, fit = [], BackboneAlgorithm.fit
     monkeypatch.setattr(
         BackboneAlgorithm, "fit", lambda *given: learned.append(given[1]) or fit(*given)

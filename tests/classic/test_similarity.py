@@ -56,12 +56,12 @@ def test_a_hub_leaves_similarities_exact_and_neighbours_as_near(monkeypatch):
 def test_pairs_looked_at_grow_in_step_with_the_rows_of_a_hub(monkeypatch):
     looked_at = []
 
-    def counting(scores, k):
+    def counting(scores, *others):
         looked_at[-1] += scores.size
-        return top_k(scores, k)
+        return top_of_rows(scores, *others)
 
-    top_k = pruning.top_k
-    monkeypatch.setattr(pruning, "top_k", counting)
+    top_of_rows = pruning.top_of_rows
+    monkeypatch.setattr(pruning, "top_of_rows", counting)
     for rows in (5_000, 20_000):
         looked_at.append(0)
         nearest_rows(with_hub(rows), 10)

@@ -36,7 +36,7 @@ def test_a_guests_return_or_low_rating_is_no_like():
 def test_guests_set_trends():
     members = MEMBERS.assign(time=np.arange(len(MEMBERS)))
     data = dataset(pd.concat([members, guests("zz", time=99)]))
-    assert data.items.ids[TrendScorer.of(data, 0.05).scores.argmax()] == "z"
+    assert data.items.ids[TrendScorer.from_dataset(data, 0.05).shares.argmax()] == "z"
 
 
 @pytest.mark.parametrize("model", ["ease", "itemcf", "auto", "lightgcn"])

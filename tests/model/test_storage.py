@@ -25,9 +25,11 @@ def refuse(event, arguments):
     if event == "pickle.find_class":
         raise RuntimeError("unpickling is blocked")
 
-sys.addaudithook(refuse)
+import graftrec
 from graftrec.cli import main
 
+graftrec.load(sys.argv[2]).recommend()  # Numba's own cache of compiled code holds pickles.
+sys.addaudithook(refuse)
 try:
     main()
 finally:

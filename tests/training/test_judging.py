@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from planted import dataset
 
+from graftrec.classic.fold_in import scorer_of_active
 from graftrec.evaluation.holdout import Holdout
 from graftrec.evaluation.validation import Validation
 from graftrec.nn.columns import ColumnShard
 from graftrec.nn.network import Vectors
 from graftrec.scoring.topk import top_k
-from graftrec.training.to_scorer import to_scorer
 from graftrec.training.validator import Validator, best_columns
 
 
@@ -33,4 +33,5 @@ def test_vectors_are_judged_as_their_scorer_is(clubs, has_head):
 
     score = Validator(validation, torch.device("cpu"), ColumnShard())(vectors)
 
-    assert score == pytest.approx(validation.of_scorer(to_scorer(train, vectors, frozenset())))
+    scorer = scorer_of_active(train, users, items, frozenset(), vectors.head)
+    assert score == pytest.approx(validation.of_scorer(scorer))

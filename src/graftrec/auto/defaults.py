@@ -1,59 +1,118 @@
-"""What each part's ranker is told, and what it believes before it has seen validation rows."""
+"""The features that each segment's ranker is given, and its weights before any validation."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from graftrec.data.dataset import Dataset
-from graftrec.ranking.blend import SEGMENTS, Blend
-from graftrec.ranking.features import Signal
-from graftrec.ranking.rankers import Ranker
+from graftrec.ranking.blend import Blend
+from graftrec.ranking.candidates import SEGMENTS, Segment
+from graftrec.ranking.features import Reference, Signal
+from graftrec.ranking.rankers import LinearRanker, Ranker
 from graftrec.scoring import AppealScorer, Scorer
 from graftrec.scoring.item_stats import ItemStats
 
 LIFT = 3.0
-"""The log of how much likelier a user's best items are than their average one."""
-_FEWEST_NEW_ITEMS = 10
-_PULLS_FOR_NEW_ITEMS = {"content": 1.6, "spectral": 0.3}
-_UNSTEADY = ("ease", "ease-recent")
-"""EASE shrinks the scores of users that it was fitted on, so its scale would mislead for others."""
+"""The log of how much likelier a user's best items are than their average one. Trained rankers
+have about this on the benchmarks' splits."""
+MEAN_SAMPLE = 64
+"""Items that a signal's mean is taken over. That puts its scaled scores within about 0.02."""
+_FEWEST_COLD_ITEMS = 10
+_WEIGHTS_FOR_COLD_ITEMS = {"content": 1.6, "spectral": 0.3}
+"""In place of the signals' own; chosen on validation rows of the cold-items splits."""
+_BIASES = {"warm": 0, "cold": -1, "repeat": 2}
 
 
-def default_blend(data: Dataset, scorers: list[Scorer], signals: dict[str, Signal]) -> Blend:
-    rankers = {part: _prior(part, data, scorers, signals) for part in SEGMENTS}
-    tried = max(_FEWEST_NEW_ITEMS, len(data.active_items) // 20)
-    return Blend(scorers, signals, rankers, ItemStats.of(data), data.popularity > 0, tried)
+@dataclass(frozen=True)
+class Purpose:
+    """Which kinds of list a blend is fitted for."""
+
+    next_item: bool = False
+    """Whether every list for a user with a history predicts their next item."""
+    live: bool = False
+    """Whether a history that is happening now has rankers of its own, for the next item."""
+
+    def is_for_next_item(self, mode: str) -> bool:
+        return mode == "next" or (mode == "history" and self.next_item)
 
 
-def _prior(part: str, data: Dataset, scorers: list[Scorer], signals: dict[str, Signal]) -> Ranker:
-    has_history, kind = SEGMENTS[part]
-    pulls = {}
+def default_blend(
+    data: Dataset, scorers: list[Scorer], signals: dict[str, Signal], purpose: Purpose
+) -> Blend:
+    """A blend whose rankers are the priors, with only those of `signals` that they read."""
+    rankers: dict[str, Ranker] = {
+        name: _prior(segment, data, scorers, signals, purpose.is_for_next_item(segment.mode))
+        for name, segment in SEGMENTS.items()
+        if segment.mode != "next" or purpose.live
+    }
+    read = {"popularity"}.union(*(ranker.sources for ranker in rankers.values()))
+    return Blend(
+        scorers,
+        {name: signal for name, signal in signals.items() if name in read},
+        rankers,
+        cold_items_validated=max(_FEWEST_COLD_ITEMS, len(data.active_items) // 20),
+        **catalogue_of(data),
+    )
+
+
+def catalogue_of(data: Dataset) -> dict[str, Any]:
+    """The fields of a blend that describe the items as they were fitted."""
+    is_warm = data.popularity > 0
+    return {
+        "item_stats": ItemStats.from_dataset(data),
+        "is_warm": is_warm,
+        "reference": Reference.sampled(is_warm, MEAN_SAMPLE),
+    }
+
+
+def _prior(
+    segment: Segment,
+    data: Dataset,
+    scorers: list[Scorer],
+    signals: dict[str, Signal],
+    is_next: bool,
+) -> LinearRanker:
+    has_history, is_cold = segment.mode != "none", segment.items == "cold"
+    views = {"all", "last"} if is_next else {"all", "recent"} if data.events.has_times else {"all"}
+    shares = {}
     for name, signal in signals.items():
         scorer = scorers[signal.scorer]
-        suits = (
-            scorer.reads_item_features if kind == "new" else not isinstance(scorer, AppealScorer)
-        )
-        if suits and (has_history or not scorer.reads_history):
+        suits = scorer.reads_item_features if is_cold else not isinstance(scorer, AppealScorer)
+        # A random split hides items between their neighbours in the file, unlike the future.
+        suits &= is_next or data.events.has_times or name != "sequence"
+        if suits and signal.view in views and (has_history or not scorer.reads_history):
+            shares[name] = (
+                _WEIGHTS_FOR_COLD_ITEMS.get(name, signal.weight) if is_cold else signal.weight
+            )
             # With no history, attributes are all that is personal.
-            pulls[name] = signal.pull * (10 if scorer.reads_attributes and not has_history else 1)
-    if kind == "new":
-        pulls = {name: _PULLS_FOR_NEW_ITEMS.get(name, pull) for name, pull in pulls.items()}
-    lift = LIFT / 3 if kind == "own" else LIFT
-    weights = {f"{name}:z": lift * pull / sum(pulls.values()) for name, pull in pulls.items()}
-    weights |= {f"{name}:log": 0 for name in pulls if kind != "new"}
+            shares[name] *= 10 if scorer.reads_attributes and not has_history and not is_cold else 1
+
+    lift = (LIFT / 3 if segment.items == "repeat" else LIFT) / (sum(shares.values()) or 1)
+    weights = {f"{name}:z": lift * share for name, share in shares.items()}
+    if not is_cold:
+        weights |= {f"{name}:log": 0 for name in shares}
+        weights |= {f"{x}:gap": 0 for x in shares if scorers[signals[x].scorer].gives_logits}
     if has_history:
-        steady = [
-            x for x in pulls if scorers[signals[x].scorer].reads_history and x not in _UNSTEADY
-        ]
-        weights |= {f"{name}:scale": 0 for name in steady} | _facts(kind, data)
-    bias = {"known": 0, "new": -1, "own": 2}[kind] - np.log(len(data.active_items))
-    return Ranker.of_weights(list(weights), np.array([*weights.values(), bias]))
+        # EASE shrinks the scores of users that it was fitted on, so its scale would mislead.
+        personal = (name for name in shares if scorers[signals[name].scorer].reads_history)
+        weights |= {f"{name}:scale": 0 for name in personal if not name.startswith("ease")}
+        weights |= _statistics(segment, data.events.has_times, is_next)
+    bias = _BIASES[segment.items] - np.log(len(data.active_items))
+    return LinearRanker(list(weights), np.array([*weights.values(), bias], np.float32))
 
 
-def _facts(kind: str, data: Dataset) -> dict[str, float]:
-    facts = {"user:size": 0.0}
-    if kind != "new":
-        facts |= {"item:fans": 0, "item:age": 0, "item:idle": 0, "user:idle": 0}
-    if kind == "own":
-        facts |= {"pair:strength": 1, "pair:place": -0.2, "pair:idle": 0}
-        facts |= {"item:loyalty": 0, "user:loyalty": 0}
-    needs_times = () if data.events.has_times else ("age", "idle", "place")
-    return {name: weight for name, weight in facts.items() if not name.endswith(needs_times)}
+def _statistics(segment: Segment, has_times: bool, is_next: bool) -> dict[str, float]:
+    """The features that come from no scorer, with their prior weights."""
+    weights = {"user:size": 0.0}
+    # A history that is happening now has no times of its own.
+    has_own_times = has_times and segment.mode != "next"
+    if segment.items != "cold":
+        weights |= {"item:user_count": 0}
+        weights |= {"item:age": 0, "item:recency": 0} if has_times else {}
+        weights |= {"user:recency": 0} if has_own_times else {}
+    if segment.items == "repeat":
+        weights |= {"pair:strength": 1, "item:repeat_rate": 0, "user:repeat_rate": 0}
+        weights |= {"pair:items_since": -0.2, "pair:recency": 0} if has_own_times else {}
+        weights |= {"pair:steps_since": -0.2} if is_next else {}
+    return weights

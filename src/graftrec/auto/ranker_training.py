@@ -1,80 +1,164 @@
-"""Learning a blend's rankers from a rehearsal."""
+"""Training all of a blend's rankers on validation rows."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from graftrec.algorithm import FitContext
 from graftrec.auto.cold_start import calibrate
-from graftrec.auto.cold_start_split import ColdStartSplit
-from graftrec.auto.defaults import default_blend
-from graftrec.auto.ranker_data import gather
-from graftrec.auto.ranker_trainer import RankerTrainer
-from graftrec.auto.report import Evidence, Scores
+from graftrec.auto.ranker_data import CandidateSet, build_ranker_data
+from graftrec.auto.ranker_trainer import RankerFit, RankerTrainer
+from graftrec.auto.report import CrossValidation, ndcg_of, single_ndcg
+from graftrec.auto.scorers import ScorerSpec
+from graftrec.auto.tasks import ColdStartSplit, RankingTask
 from graftrec.model.card import ValidationResult
-from graftrec.ranking.blend import CANDIDATES, SEGMENTS, Blend
-from graftrec.ranking.rankers import Ranker
+from graftrec.ranking.blend import Blend
+from graftrec.ranking.rankers import LinearRanker, Ranker
+from graftrec.scoring import ItemFilter
 
 FEWEST_TO_LEARN_FROM = 10
-"""Users with a like to find. With fewer, a part keeps its prior."""
+"""Users with a like to find. With fewer, a segment keeps its prior."""
 FEWEST_TO_DROP_BY = 150
 """With fewer, a good signal is as likely as noise to show no clear gain."""
-FROM_TABLES = {"user": ("attributes",), "item": ("content", "appeal")}
-"""The signals that there would not be without each table."""
-_FOR_NEW_USERS = ("attributes", "popularity")
-"""Kept whatever validation says, since it tries few of them and they have nothing else."""
+FEWEST_FOR_NONLINEAR = 1_000
+"""With fewer, a hidden layer learns their accidents."""
+NEAR_BEST_SINGLE = 0.985
+"""A ranker that validates below this share of the best signal alone is moved towards it. Closer
+than that, the best of a dozen signals owes its lead to luck."""
+_NONLINEAR_SECONDS = 3
 
 
-def teach(
-    blend: Blend, rehearsal: ColdStartSplit, run: FitContext, rng: np.random.Generator
-) -> tuple[Blend, ValidationResult]:
-    """`blend` was fitted on the rehearsal's training rows, and its rankers are the priors."""
-    lessons = gather(blend, rehearsal, run.within(0.5), rng)
-    rankers = dict(blend.rankers)
-    scores: Scores = {}
-    linear: Scores = {}
-    without: dict[str, Scores] = {
-        role: {} for role, names in FROM_TABLES.items() if names[0] in blend.signals
-    }
-    for part, examples in lessons.examples.items():
-        prior = rankers[part]
-        scores[part] = linear[part] = prior(examples.values[:, :CANDIDATES])
-        for each in without.values():
-            each[part] = linear[part].copy()
-        if (finders := examples.hit.any(axis=1).sum()) < FEWEST_TO_LEARN_FROM:
-            continue
-        rows, (has_history, kind) = np.flatnonzero(examples.likes), SEGMENTS[part]
-        if kind == "new" and prior.linear[:-1].any():
-            taught = calibrate(examples[rows], prior, run)
-        else:
-            needed, rising = ((), ()) if has_history else (_FOR_NEW_USERS, prior.inputs)
-            optional = [x for x in blend.signals if x in prior.sources and x not in needed]
-            teacher = RankerTrainer(
-                examples[rows], prior, optional if finders >= FEWEST_TO_DROP_BY else (), rising
-            )
-            taught = teacher.teach(has_history and kind != "new", run)
-        scores[part], linear[part] = scores[part].copy(), linear[part].copy()
-        scores[part][rows], linear[part][rows] = taught.scores, taught.linear_scores
-        for role, each in without.items():
-            if kind != "new":
-                has_any = set(FROM_TABLES[role]) & set(prior.sources)
-                each[part][rows] = teacher.without(has_any) if has_any else taught.linear_scores
-        if taught.ranker.inputs or not prior.inputs:
-            rankers[part] = taught.ranker
-    rankers |= _leaner_priors(blend, rankers, rehearsal)
-    tried = max(int(rehearsal.new_items.sum()), blend.new_items_tried)
-    result = Evidence(rehearsal, lessons, scores, linear).result(without)
-    return replace(blend, rankers=rankers, new_items_tried=tried), result
+@dataclass(frozen=True)
+class BlendTrainer:
+    """Trains the rankers of a blend that was fitted on a split's training rows, from its priors."""
+
+    blend: Blend
+    split: ColdStartSplit
+    specs: dict[str, ScorerSpec]
+    """For each signal, that of its scorer."""
+    ranker: str | None
+    """The kind of ranker that the user asked for."""
+
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """For each kind of side information, the signals that there would not be without it."""
+        sources: dict[str, list[str]] = {}
+        for name, spec in self.specs.items():
+            if spec.source is not None:
+                sources.setdefault(spec.source, []).append(name)
+        return sources
+
+    def fit(self, tasks: dict[str, RankingTask], run: FitContext) -> tuple[Blend, ValidationResult]:
+        """`tasks` are by mode."""
+        split = self.split
+        rankers: dict[str, Ranker] = {}
+        checks = {}
+        for task in tasks.values():
+            share = {"none": 0.1, "history": 0.5 if "next" in tasks else 1, "next": 1}[task.mode]
+            if len(task.query):
+                trained, checks[task.mode] = self._of_task(task, run.within(share))
+                rankers |= trained
+        result = checks["history"].result(checks.get("none"))
+        if "next" in checks and checks["next"].users > 1:
+            result = result.model_copy(update={"next_item": checks["next"].result(None)})
+        validated = max(int(split.cold_items.sum()), self.blend.cold_items_validated)
+        rankers = self._pruned_priors(rankers) | rankers
+        return replace(self.blend, rankers=rankers, cold_items_validated=validated), result
+
+    def _of_task(
+        self, task: RankingTask, run: FitContext
+    ) -> tuple[dict[str, Ranker], CrossValidation]:
+        query, repeats = task.query, self.split.split.repeats and task.mode != "none"
+        disliked = self.split.train.with_own_items(task.seen > query.history.sign(), query.users)
+        within = ItemFilter(disliked, self.blend.is_warm | self.split.cold_items)
+        data = build_ranker_data(self.blend, task, within, repeats, run.within(0.5))
+        rankers, check = {}, CrossValidation(self.split, task, data, self.sources)
+        for kind, candidates in data.sets.items():
+            prior = self.blend.rankers[segment := f"{task.mode}/{kind}"]
+            assert isinstance(prior, LinearRanker)
+            if task.mode != "none" and kind != "warm" and not (repeats and kind == "repeat"):
+                # A scorer that warm items do without is not worth fitting for these alone.
+                prior, columns = self._only(prior, [x.ranker for x in check.fits.values()])
+                candidates = replace(candidates, values=candidates.values[..., columns])
+            if candidates.hit.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
+                fit = RankerFit(prior, scores := prior(candidates.values), prior, scores)
+            elif kind == "cold" and prior.linear[:-1].any():
+                fit = calibrate(candidates, prior)
+            else:
+                fit = self._of_segment(task.mode, kind, prior, candidates, check, run)
+            check.fits[kind] = fit
+            if fit.ranker is not prior and (fit.ranker.features or not prior.features):
+                rankers[segment] = fit.ranker
+        return rankers, check
+
+    def _of_segment(
+        self,
+        mode: str,
+        kind: str,
+        prior: LinearRanker,
+        candidates: CandidateSet,
+        check: CrossValidation,
+        run: FitContext,
+    ) -> RankerFit:
+        singles = single_ndcg(check.data.single_hits, candidates.relevant)
+        finders, best = candidates.hit.any(axis=1).sum(), max(singles, key=singles.__getitem__)
+        signals = self.blend.signals_of(f"{mode}/{kind}")
+        # Validation tries few users with no history, and they have nothing else to go by.
+        needed = [x for x in signals if self._serves_cold_users(x)] if mode == "none" else [best]
+        droppable = [x for x in signals if x not in needed and finders >= FEWEST_TO_DROP_BY]
+        optional = {name: self.specs[name].min_gain for name in droppable}
+        trainer = RankerTrainer(
+            candidates, prior, optional, prior.features if mode == "none" else ()
+        )
+
+        kinds = ["linear"]
+        if mode != "none" and kind != "cold" and self.ranker is not None:
+            kinds = [self.ranker]
+        elif (
+            mode != "none"
+            and finders >= FEWEST_FOR_NONLINEAR
+            and run.seconds_left > _NONLINEAR_SECONDS
+        ):
+            kinds += ["mlp"]
+        fit = trainer.fit(kinds, run.seed)
+        if mode != "none" and kind == "warm":
+            fit = _no_worse_than(fit, trainer, candidates, best, singles[best])
+        for source, names in self.sources.items():
+            if mode == "history" and set(names) & set(fit.ranker.sources):
+                check.without.setdefault(source, {})[kind] = trainer.without(names)
+        return fit
+
+    def _serves_cold_users(self, signal: str) -> bool:
+        scorer = self.blend.scorers[self.blend.signals[signal].scorer]
+        return signal == "popularity" or scorer.reads_attributes
+
+    def _pruned_priors(self, trained: dict[str, Ranker]) -> dict[str, Ranker]:
+        """The priors, less the signals that did not help any trained ranker of warm items."""
+        priors = dict(self.blend.rankers)
+        if "history/warm" not in trained:
+            return priors
+        return {name: self._only(prior, trained.values())[0] for name, prior in priors.items()}
+
+    def _only(self, prior: Ranker, others: Collection[Ranker]) -> tuple[LinearRanker, np.ndarray]:
+        """`prior` with the signals that `others` read or cold start needs, and its columns."""
+        assert isinstance(prior, LinearRanker)
+        unread = {
+            name
+            for name, spec in self.specs.items()
+            if others and name != "popularity" and spec.source is None
+        }.difference(*(ranker.sources for ranker in others))
+        columns = np.flatnonzero([x.rpartition(":")[0] not in unread for x in prior.features])
+        features = [prior.features[at] for at in columns]
+        return LinearRanker(features, prior.linear[np.r_[columns, -1]]), columns
 
 
-def _leaner_priors(
-    blend: Blend, rankers: dict[str, Ranker], rehearsal: ColdStartSplit
-) -> dict[str, Ranker]:
-    """For the parts that stayed untaught, so that they keep no scorer that did not help."""
-    untaught = [part for part, ranker in rankers.items() if ranker is blend.rankers[part]]
-    if "known" in untaught:
-        return {}
-    read = {*_FOR_NEW_USERS}.union(*(rankers[x].sources for x in rankers if x not in untaught))
-    signals = {name: signal for name, signal in blend.signals.items() if name in read}
-    priors = default_blend(rehearsal.train, blend.scorers, signals).rankers
-    return {part: priors[part] for part in untaught if SEGMENTS[part].items != "new"}
+def _no_worse_than(
+    fit: RankerFit, trainer: RankerTrainer, candidates: CandidateSet, signal: str, ndcg: float
+) -> RankerFit:
+    """`fit`, or else the nearest linear ranker that validates about as well as `signal` alone."""
+    for share in (0, 0.5, 0.75, 0.9, 0.98):
+        if ndcg_of([candidates], [fit.scores]).mean() >= NEAR_BEST_SINGLE * ndcg:
+            break
+        fit = trainer.towards(fit, f"{signal}:z", share)
+    return fit

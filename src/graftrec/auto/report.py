@@ -1,90 +1,111 @@
-"""How well the blend did on users that it was not fitted on, and what the tables were worth."""
+"""How well a blend did on users that its rankers had not seen, and what side information added."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from graftrec.auto.cold_start_split import ColdStartSplit
-from graftrec.auto.ranker_data import CandidateSet, RankerData
+from graftrec.auto.ranker_data import TAIL, CandidateSet, RankerData
+from graftrec.auto.ranker_trainer import RankerFit
+from graftrec.auto.tasks import ColdStartSplit, RankingTask
 from graftrec.evaluation.metrics import per_user
 from graftrec.evaluation.statistics import estimate
 from graftrec.evaluation.validation import K
-from graftrec.model.card import Gain, Share, ValidationResult, Worth
-from graftrec.ranking.blend import CANDIDATES
+from graftrec.model.card import Ablation, Interval, Share, ValidationResult
 from graftrec.scoring.item_stats import ItemStats
-from graftrec.scoring.topk import NO_ITEM
+from graftrec.scoring.topk import NO_ITEM, top_k
 
 STALE = 0.25
 """An item has stopped selling if this share of all likes have come since its last."""
 
-Scores = dict[str, np.ndarray]
-"""By part, (users, CANDIDATES)."""
-
 
 @dataclass(frozen=True)
-class Evidence:
-    rehearsal: ColdStartSplit
-    lessons: RankerData
-    scores: Scores
-    linear_scores: Scores
+class CrossValidation:
+    """The cross-validated scores of one task's candidates, by kind of item."""
+
+    split: ColdStartSplit
+    task: RankingTask
+    data: RankerData
+    sources: dict[str, list[str]]
+    """For each kind of side information, the signals that there would not be without it."""
+    fits: dict[str, RankerFit] = field(default_factory=dict)
+    without: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    """For each kind of side information, the linear scores had there been none."""
 
     @property
-    def ordinary(self) -> list[str]:
-        """The parts of a known user's list of known items."""
-        parts = ["known", "repeats"] if self.rehearsal.split.repeats else ["known"]
-        return [part for part in parts if part in self.scores]
+    def kinds(self) -> list[str]:
+        """The kinds of item in an ordinary list."""
+        kinds = ["warm", "repeat"] if self.data.single_hits_with_repeats else ["warm"]
+        return [kind for kind in kinds if kind in self.fits]
 
-    def result(self, without: dict[str, Scores]) -> ValidationResult:
-        """`without` has, for "user" and "item", the linear scores had there been no such table."""
-        relevant = self._relevant(self.ordinary)
-        ndcg = self._ndcg(self.scores, self.ordinary)
-        singles = {name: _ndcg(hit, relevant) for name, hit in self.lessons.single_hits.items()}
+    @property
+    def users(self) -> int:
+        """How many had something to find in such a list."""
+        return int(np.count_nonzero(self._relevant(self.kinds)))
+
+    def result(self, cold_users: "CrossValidation | None") -> ValidationResult:
+        hits, relevant = (
+            self.data.single_hits_with_repeats or self.data.single_hits,
+            self._relevant(self.kinds),
+        )
+        ndcg = self._ndcg({kind: self.fits[kind].scores for kind in self.kinds})
+        is_next, popularity = self.task.mode == "next", _ndcg(hits["popularity"], relevant)
         return ValidationResult(
-            rows=self.rehearsal.split.description,
+            rows="the next item after each held-out event"
+            if is_next
+            else self.split.split.description,
             users=len(ndcg),
             ndcg=ndcg.mean(),
-            popularity_ndcg=singles["popularity"].mean(),
-            over_popularity=gain(ndcg, singles["popularity"]),
-            single_ndcg={name: each.mean() for name, each in singles.items()},
-            worth=[each for role in without for each in self._worths(role, without[role])],
-            shares=self._shares(),
+            popularity_ndcg=popularity.mean(),
+            over_popularity=interval(ndcg, popularity),
+            single_ndcg=single_ndcg(hits, relevant),
+            worth=[]
+            if is_next
+            else [x for each in self.sources for x in self._ablations(each, cold_users)],
+            shares=[] if is_next else self._shares(),
         )
 
-    def _worths(self, role: str, without: Scores) -> list[Worth]:
-        pairs = {"known users and items": (self.ordinary, self._ndcg(without, self.ordinary))}
-        if role == "user" and "new_users" in self.scores:
-            pairs["new users"] = ["new_users"], self._ndcg(without, ["new_users"])
-        if role == "item" and "new_items" in self.scores:
-            pairs["a list of new items"] = ["new_items"], self._by_chance()
-        return [
-            Worth(
-                role=role,
-                lists=lists,
-                users=len(base),
-                without=base.mean(),
-                gain=gain(self._ndcg(self.linear_scores, parts), base),
-            )
-            for lists, (parts, base) in pairs.items()
-            if len(base) > 1
-        ]
+    def _ablations(self, source: str, cold_users: "CrossValidation | None") -> list[Ablation]:
+        found = [self._ablation(source, "known users and items", self.kinds)]
+        if source.startswith("user") and cold_users is not None and "warm" in cold_users.fits:
+            found.append(cold_users._ablation(source, "new users", ["warm"]))
+        if source.startswith("item") and "cold" in self.fits:
+            found.append(self._ablation(source, "a list of new items", ["cold"]))
+        return [each for each in found if each is not None]
+
+    def _ablation(self, source: str, lists: str, kinds: list[str]) -> Ablation | None:
+        scores = {kind: self.fits[kind].linear_scores for kind in kinds}
+        lacking = {kind: self.without.get(source, {}).get(kind, scores[kind]) for kind in kinds}
+        base = self._by_chance() if kinds == ["cold"] else self._ndcg(lacking)
+        if self.task.mode == "none":
+            # Side information chose these candidates, so ranking them without it proves little.
+            hits = self.data.single_hits
+            others = (hits[name] for name in hits if name not in self.sources[source])
+            base = max((_ndcg(x, self._relevant(kinds)) for x in others), key=np.mean)
+        if len(base) < 2:
+            return None
+        gain = interval(self._ndcg(scores), base)
+        return Ablation(role=source, lists=lists, users=len(base), without=base.mean(), gain=gain)
 
     def _by_chance(self) -> np.ndarray:
-        """The expected NDCG of new items in a random order, which is all that no features allow."""
-        relevant, count = self._relevant(["new_items"]), self.rehearsal.new_items.sum()
+        """The expected NDCG of cold items in a random order, as it is with no features."""
+        relevant, count = self._relevant(["cold"]), self.split.cold_items.sum()
         return _ndcg(np.tile(relevant[:, None] / count, min(K, count)), relevant)
 
     def _shares(self) -> list[Share]:
-        parts = self.ordinary + ["new_items"] * ("new_items" in self.scores)
-        listed = self._lists(self.scores, parts, "items")
-        train, data, shares = self.rehearsal.train, self.rehearsal.split.data, []
-        kinds = {"items with no likes yet": (self.rehearsal.new_items, data.popularity == 0)}
-        if self.rehearsal.split.by_time:
-            stale = [(x.popularity > 0) & (ItemStats.of(x).idle > STALE) for x in (train, data)]
-            kinds["items that stopped selling"] = stale[0], stale[1]
-        users = self.lessons.examples[parts[0]].users
-        likes = self.rehearsal.ordinary[users]
+        kinds = self.kinds + ["cold"] * ("cold" in self.fits)
+        sets = [self.data.sets[kind] for kind in kinds]
+        listed = _listed(sets, [self.fits[kind].scores for kind in kinds], "items", NO_ITEM)
+        train, data, shares = self.split.train, self.split.split.data, []
+        groups = {"items with no likes yet": (self.split.cold_items, data.popularity == 0)}
+        if self.split.split.by_time:
+            stale = [
+                (x.popularity > 0) & (ItemStats.from_dataset(x).recency > STALE)
+                for x in (train, data)
+            ]
+            groups["items that stopped selling"] = stale[0], stale[1]
+        likes = self.task.likes["warm"][: len(listed)]
         sizes = likes.sum(axis=1)
-        for name, (then, now) in kinds.items():
+        for name, (then, now) in groups.items():
             of_lists = then[listed[listed != NO_ITEM]].mean()
             of_likes = ((likes @ then)[sizes > 0] / sizes[sizes > 0]).mean()
             shares.append(
@@ -92,25 +113,41 @@ class Evidence:
             )
         return shares
 
-    def _relevant(self, parts: list[str]) -> np.ndarray:
-        return np.sum([self.lessons.examples[part].relevant for part in parts], axis=0)
+    def _relevant(self, kinds: list[str]) -> np.ndarray:
+        return np.sum([self.data.sets[kind].relevant for kind in kinds], axis=0)
 
-    def _ndcg(self, scores: Scores, parts: list[str]) -> np.ndarray:
-        return _ndcg(self._lists(scores, parts, "hit"), self._relevant(parts))
-
-    def _lists(self, scores: Scores, parts: list[str], column: str) -> np.ndarray:
-        """A column of the examples, for each user's best K places among these parts."""
-        examples: list[CandidateSet] = [self.lessons.examples[part] for part in parts]
-        is_real = np.hstack([each.items[:, :CANDIDATES] != NO_ITEM for each in examples])
-        merged = np.where(is_real, np.hstack([scores[part] for part in parts]), -np.inf)
-        values = np.hstack([getattr(each, column)[:, :CANDIDATES] for each in examples])
-        return np.take_along_axis(values, np.argsort(-merged, axis=1)[:, :K], axis=1)
+    def _ndcg(self, scores: dict[str, np.ndarray]) -> np.ndarray:
+        return ndcg_of([self.data.sets[kind] for kind in scores], [*scores.values()])
 
 
-def gain(scores: np.ndarray, base: np.ndarray) -> Gain:
+def ndcg_of(sets: list[CandidateSet], scores: list[np.ndarray]) -> np.ndarray:
+    """For each user with something to find, the NDCG of one list from all these candidates."""
+    return _ndcg(_listed(sets, scores, "hit", False), np.sum([x.relevant for x in sets], axis=0))
+
+
+def single_ndcg(hits: dict[str, np.ndarray], relevant: np.ndarray) -> dict[str, float]:
+    """The mean NDCG of each signal alone."""
+    return {name: float(_ndcg(hit, relevant).mean()) for name, hit in hits.items()}
+
+
+def interval(scores: np.ndarray, base: np.ndarray) -> Interval:
     """A paired t interval over users."""
     mean, margin, _ = estimate(scores[None], base[None])
-    return Gain(mean=mean, low=mean - margin, high=mean + margin)
+    return Interval(mean=mean, low=mean - margin, high=mean + margin)
+
+
+def _listed(
+    sets: list[CandidateSet], scores: list[np.ndarray], column: str, blank: int
+) -> np.ndarray:
+    """A column of the candidates, for each user's K best places."""
+
+    def merged(arrays: list[np.ndarray]) -> np.ndarray:
+        return np.hstack([each[:, :-TAIL] for each in arrays])
+
+    is_real = merged([each.items for each in sets]) != NO_ITEM
+    places = top_k(np.where(is_real, merged(scores), -np.inf), K).items
+    values = np.take_along_axis(merged([getattr(each, column) for each in sets]), places, axis=1)
+    return np.where(places == NO_ITEM, blank, values)
 
 
 def _ndcg(hit: np.ndarray, relevant: np.ndarray) -> np.ndarray:

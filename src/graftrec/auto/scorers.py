@@ -1,105 +1,174 @@
-"""The scorers that `auto` can draw on: when each applies, what it costs, and how it is fitted."""
+"""The scorers that `auto` tries by default: when each applies, what it costs, and its signals."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from graftrec.classic import spectral, walks
+from graftrec.algorithm import Settings, SingleScorerAlgorithm
+from graftrec.classic.closed_form import Popular, Trend
+from graftrec.classic.content import Appeal, Attributes, Content
+from graftrec.classic.ease import BalancedEase
+from graftrec.classic.gfcf import GFCF
+from graftrec.classic.neighbours import MAX_PATHS, RP3beta, Transitions, WindowCooccurrence
 from graftrec.data.dataset import Dataset
-from graftrec.ranking.features import Signal
-from graftrec.scoring import PopularityScorer, Scorer, TrendScorer
+from graftrec.ranking.features import Signal, View
+from graftrec.scoring.scores import EXACT_ITEMS
+from graftrec.training.models import graph_network
+from graftrec.training.sequential import SequentialAlgorithm
 
-RECENT = 6
-"""The half-life, in items, of a history's recent view."""
 FEWEST_FOR_VECTORS = 20
 """With fewer users or items, trained or spectral vectors are noise."""
+CORE_ITEMS = 42_000
+"""Scorers with a vector for each item learn this many of the most popular. Items beyond them have
+too few likes to learn a vector from, and the neighbourhood scorers cover them."""
+NETWORK_DEFAULTS = {"epochs": 6, "patience": 2, "lr": 0.1, "temperature": 0.15, "negatives": 1024}
+"""For the default network. On validation rows of four data sets, three times as many epochs made it
+up to 5% better alone, and the blend no better. Setting the temperature spares it a second trial."""
+_OTHER_NETWORKS = {"epochs": 20, "patience": 3, "temperature": 0.15}
+SASREC_DEFAULTS = {"epochs": 30, "patience": 3}
+HALF_LIVES: dict[str, tuple[View, float | None]] = {
+    "": ("all", None),
+    "recent": ("recent", 6),
+    "last": ("last", 0.7),
+    "last-few": ("last", 4),
+}
+"""The views of a history, and how fast each fades, by the suffix that they give a signal's name."""
 
-Fit = Callable[[Dataset, np.random.Generator], Scorer]
+
+@dataclass(frozen=True)
+class Needs:
+    """Which of the things that scorers need a log has."""
+
+    data: Dataset
+    predicts_next: bool
+    """Whether a ranker will be trained for the next item."""
+
+    def __contains__(self, need: str | None) -> bool:
+        data = self.data
+        return {
+            None: True,
+            "times": data.events.has_times,
+            "times or an order": data.events.has_times or self.predicts_next,
+            "validation on the next item": self.predicts_next,
+            "a user table": data.user_features is not None and len(data.active_users) > 1,
+            "an item table": data.item_features is not None,
+            "more data": min(len(data.active_users), len(data.active_items)) >= FEWEST_FOR_VECTORS,
+        }[need]
 
 
 @dataclass(frozen=True)
 class ScorerSpec:
-    pull: float
-    fit: Fit | None = None
-    """None for those that have options: EASE and the network."""
+    """How `auto` fits one scorer, and which signals it takes from it."""
+
+    build: Callable[[Settings], SingleScorerAlgorithm]
+    weights: Mapping[str, float] = field(
+        default_factory=lambda: {"": 1.0, "recent": 0.3, "last": 0.5}
+    )
+    """`Signal.weight`, for each of the views in HALF_LIVES that it has a signal for."""
     needs: str | None = None
     seconds: Callable[[Dataset], float] = lambda data: 0
-    """A rough estimate, for two cores."""
-    has_recent_view: bool = False
+    """A rough estimate of a fit on two cores, for a budget."""
+    max_items: int | None = None
+    max_likes: int | None = None
+    """Beyond this it learns from a sample of the users, and still serves them all."""
+    min_gain: float = 0.002
+    """By how much each of its signals must lower a ranker's loss, in nats a like, to be kept."""
+    kind: str | None = None
+    """`Signal.kind`."""
+    source: str | None = None
+    """The side information without which it could not exist, such as "item" for the item table."""
+
+    def signals(self, name: str, position: int) -> dict[str, Signal]:
+        signals = {}
+        for suffix, weight in self.weights.items():
+            view, half_life = HALF_LIVES[suffix]
+            signal = Signal(position, weight, view, half_life, self.kind)
+            signals[f"{name}-{suffix}" if suffix else name] = signal
+        return signals
 
 
-def _trend(half_life: float, data: Dataset, rng: np.random.Generator) -> Scorer:
-    return TrendScorer.of(data, half_life)
+def _trend(half_life: float, weight: float) -> ScorerSpec:
+    return ScorerSpec(
+        lambda _: Trend({"half_life": half_life}), {"": weight}, "times", kind="trend"
+    )
+
+
+def _network(settings: Settings) -> SingleScorerAlgorithm:
+    name = settings["network"]
+    defaults = NETWORK_DEFAULTS if name == "lightgcn-features" else _OTHER_NETWORKS
+    return graph_network(name, {**defaults, **settings})
 
 
 def _walk_seconds(data: Dataset) -> float:
-    paths = np.minimum(np.diff(data.liked.indptr), walks.MAX_PATHS).astype(float)
-    return 4e-9 * (paths @ paths) + 4e-5 * len(data.active_items)
+    paths = np.minimum(np.diff(data.liked.indptr), MAX_PATHS).astype(float)
+    return 4e-9 * (paths @ paths) + 1e-5 * len(data.active_items)
 
 
-def _vector_seconds(data: Dataset, per_like: float, per_node: float) -> float:
+def _seconds(per_like: float, per_node: float, data: Dataset) -> float:
     tokens = 0 if data.item_features is None else data.item_features.matrix.nnz
-    nodes = len(data.active_users) + len(data.active_items)
+    nodes = len(data.active_users) + min(len(data.active_items), CORE_ITEMS)
     return per_like * (data.liked.nnz + 4 * tokens) + per_node * nodes
 
 
 DEFAULT_SCORERS = {
-    "popularity": ScorerSpec(0.3, lambda data, rng: PopularityScorer(data.demand)),
-    "trend": ScorerSpec(0.5, partial(_trend, 0.05), "times"),
-    "trend-short": ScorerSpec(0.3, partial(_trend, 0.01), "times"),
-    "trend-long": ScorerSpec(0.2, partial(_trend, 0.2), "times"),
-    "walk": ScorerSpec(0.7, walks.walk, seconds=_walk_seconds),
+    "popularity": ScorerSpec(Popular, {"": 0.3}),
+    "trend": _trend(0.05, 0.5),
+    "trend-short": _trend(0.01, 0.3),
+    "trend-long": _trend(0.2, 0.2),
+    "walk": ScorerSpec(RP3beta, {"": 0.7, "last": 0.3}, seconds=_walk_seconds),
     "attributes": ScorerSpec(
-        0.4,
-        spectral.attributes,
+        Attributes,
+        {"": 0.4},
         "a user table",
-        partial(_vector_seconds, per_like=5e-7, per_node=1e-5),
+        partial(_seconds, 5e-7, 1e-5),
+        CORE_ITEMS,
+        source="user",
     ),
-    "appeal": ScorerSpec(0.4, spectral.appeal, "an item table"),
-    "ease": ScorerSpec(2, has_recent_view=True),
+    "appeal": ScorerSpec(Appeal, {"": 0.4}, "an item table", source="item"),
+    "ease": ScorerSpec(BalancedEase, {"": 2, "recent": 0.3, "last": 0.5, "last-few": 0.5}),
     "content": ScorerSpec(
-        0.7,
-        spectral.content,
+        Content,
+        {"": 0.7, "last": 0.3},
         "an item table",
-        partial(_vector_seconds, per_like=5e-7, per_node=3e-5),
+        partial(_seconds, 5e-7, 3e-5),
+        kind="content",
+        source="item",
     ),
     "sequence": ScorerSpec(
-        0.4, walks.sequence, "times", lambda data: 1.5e-6 * data.liked.nnz, has_recent_view=True
+        WindowCooccurrence,
+        {"": 0.4, "recent": 0.3, "last": 1, "last-few": 1},
+        "times or an order",
+        partial(_seconds, 1.5e-6, 0),
     ),
+    "transitions": ScorerSpec(
+        Transitions,
+        {"last": 4, "last-few": 1},
+        "validation on the next item",
+        partial(_seconds, 1e-6, 0),
+    ),
+    # It is among the slowest to serve, and overlaps with the network.
     "spectral": ScorerSpec(
-        0.5, spectral.spectral, "more data", partial(_vector_seconds, per_like=1e-6, per_node=3e-5)
+        GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS, min_gain=0.012
     ),
     # Its estimate covers the few epochs without which it is of no use.
     "network": ScorerSpec(
-        1,
-        None,
+        _network,
+        {"": 1, "recent": 0.3, "last": 0.3, "last-few": 0.3},
         "more data",
-        partial(_vector_seconds, per_like=3e-6, per_node=1e-4),
-        has_recent_view=True,
+        partial(_seconds, 3e-6, 1e-4),
+        CORE_ITEMS,
+        max_likes=4_000_000,
+    ),
+    "sasrec": ScorerSpec(
+        lambda settings: SequentialAlgorithm("sasrec", {**SASREC_DEFAULTS, **settings}),
+        {"": 6},
+        "validation on the next item",
+        partial(_seconds, 6e-5, 0),
+        EXACT_ITEMS,
+        max_likes=1_500_000,
     ),
 }
-"""In the order that they are fitted, which is roughly that of gain per second."""
-
-
-def applies(name: str, data: Dataset) -> bool:
-    fewest = min(len(data.active_users), len(data.active_items))
-    return {
-        None: True,
-        "times": data.events.has_times,
-        "a user table": data.user_features is not None and len(data.active_users) > 1,
-        "an item table": data.item_features is not None,
-        "more data": fewest >= FEWEST_FOR_VECTORS,
-    }[DEFAULT_SCORERS[name].needs]
-
-
-def signals_of(names: Iterable[str], has_times: bool) -> dict[str, Signal]:
-    """For scorers that are listed in the order of `names`."""
-    signals = {}
-    for at, name in enumerate(names):
-        spec = DEFAULT_SCORERS[name]
-        signals[name] = Signal(at, spec.pull)
-        if has_times and spec.has_recent_view:
-            signals[f"{name}-recent"] = Signal(at, 0.3, RECENT)
-    return signals
+"""In the order that they are fitted, which is roughly that of gain per second. The weights were
+set by hand from the rankers' weights on validation rows of the benchmarks' splits."""

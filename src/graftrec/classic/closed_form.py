@@ -1,4 +1,4 @@
-"""What closed-form methods share: choosing options by climbing a grid."""
+"""The base class of methods that are fitted directly, and the two that only count."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,16 +7,21 @@ from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from graftrec.algorithm import FitContext, Settings, SingleScorerAlgorithm, Trial
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange, coordinate_search
 from graftrec.evaluation.validation import Validation
 from graftrec.options import Options
+from graftrec.scoring import PopularityScorer, TrendScorer
 
 
 class ClosedForm(SingleScorerAlgorithm):
+    """A model that is fitted without the training loop. A subclass need only write `fit`."""
+
     Config: ClassVar[type[Options]] = Options
+    """Its options, which `self.config` holds."""
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {}
     """Values to try for each option that the user leaves open."""
 
@@ -54,6 +59,24 @@ class ClosedForm(SingleScorerAlgorithm):
                 return Trial(settings, score, fit)
 
             return coordinate_search(self.axes, attempt, lambda: run.seconds_left >= each_takes)[1]
+
+
+class Popular(ClosedForm):
+    """The items that most users liked, for everyone."""
+
+    def fit(self, data: Dataset, run: FitContext) -> PopularityScorer:
+        return PopularityScorer(data.demand)
+
+
+class Trend(ClosedForm):
+    """The items that most users liked recently, for everyone."""
+
+    class Config(Options):
+        half_life: PositiveFloat = 0.05
+        """A like's weight halves once this share of all likes has come since."""
+
+    def fit(self, data: Dataset, run: FitContext) -> TrendScorer:
+        return TrendScorer.from_dataset(data, self.config.half_life)
 
 
 def tie_breaker(data: Dataset) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.features import Features
+from graftrec.scoring.scores import times
 
 FEATURE_RIDGE = 3.0
 _MAX_STEPS = 60
@@ -19,7 +20,7 @@ def ridge(
     transposed = inputs.T.tocsr()
 
     def back(values: np.ndarray) -> np.ndarray:
-        return transposed @ (values - values.mean(axis=0) if centred else values)
+        return times(transposed, values - values.mean(axis=0) if centred else values)
 
     def dots(left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->j", left, right) + np.float32(1e-30)
@@ -29,7 +30,7 @@ def ridge(
     weights, direction = np.zeros_like(residual), residual * scale
     size = start = dots(residual, direction)
     for _ in range(_MAX_STEPS):
-        pushed = back(inputs @ direction) + np.float32(l2) * direction
+        pushed = back(times(inputs, direction)) + np.float32(l2) * direction
         step = size / dots(direction, pushed)
         weights += step * direction
         residual -= step * pushed
@@ -58,6 +59,6 @@ def embed_cold_items(
     weights = feature_map(features, rows, vectors)
     every = np.tile(weights[-1], (size, 1))
     if features is not None:
-        every += features.matrix @ weights[:-1]
+        every += times(features.matrix, weights[:-1])
     every[rows] = vectors
     return every, weights

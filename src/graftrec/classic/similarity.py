@@ -36,7 +36,7 @@ def nearest_rows(
     def similarity(shared: np.ndarray, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         a, b = sizes[rows], sizes[others]
         whole = np.sqrt(a * b) if measure == "cosine" else a + b - shared
-        return np.where(rows == others, 0, shared / (whole + np.float32(shrink)))
+        return np.where(rows == others, 0, shared / np.maximum(whole + np.float32(shrink), 1))
 
     if not is_hub.any():
         nearest = strongest_products(matrix, members, k, similarity)

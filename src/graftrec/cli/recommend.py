@@ -61,7 +61,7 @@ def recommend(
         loaded = loaded.with_items(items)
     how: dict[str, Any] = {
         "for_users": for_users,
-        "history": history,
+        "history": history and tuple(history),
         "users": users,
         "only": only,
         "exclude": exclude,

@@ -23,6 +23,9 @@ ENOUGH_USERS = 100
 MIN_USERS = 30
 """With fewer, a choice would follow noise, and fixed defaults are safer."""
 
+MAX_LAST = 25_000
+"""Users whose last event is held out. In a log of short sessions, all would be much of the log."""
+
 _SECONDS = {"h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -46,6 +49,15 @@ class Holdout:
                 f"--horizon cuts by time, so it cannot go with --validate {self.kind}."
             )
 
+    def for_data(self, data: Dataset, for_next_item: bool = False) -> "Holdout":
+        """With "last" as the default for a model of the next item, and for a log of sessions."""
+        is_open = self.kind is None and self.horizon is None
+        return (
+            replace(self, kind="last")
+            if is_open and (for_next_item or not len(data.events))
+            else self
+        )
+
     def split(
         self, data: Dataset, rng: np.random.Generator, any_repeats: bool = False
     ) -> Split | None:
@@ -55,8 +67,10 @@ class Holdout:
         """
         if self.kind == "none":
             return None
+        if not len(data.events):
+            data = data.with_sessions_as_users()
         if self.kind == "last":
-            split = self._as_asked(last_split(data))
+            split = self._as_asked(last_split(data, rng.permutation(len(data.users))[:MAX_LAST]))
         elif self.kind == "time" or self.horizon or (self.kind is None and data.events.has_times):
             split = self._by_time(data, rng)
         else:

@@ -60,5 +60,5 @@ def evaluate(
     judged = np.flatnonzero(np.diff(relevant.indptr))
     request = Request.build(data, users.ids[judged].to_series(), repeats=repeats)
     request = request.limited(data, model.retired, only, None)
-    picks = model.combiner.rank(request.query, request.eligible, ks[-1])
+    picks = model.combiner.rank(request.query, request.within, ks[-1])
     return measure(picks.items, relevant[judged], ks, len(data.items))

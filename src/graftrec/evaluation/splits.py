@@ -29,6 +29,8 @@ class Split:
     """Whether a user's held-out events come after their training events."""
     repeats: bool = False
     """Whether lists may hold what a user already likes."""
+    is_last: bool = False
+    """Whether each held-out event directly follows its user's training events."""
 
     @cached_property
     def train(self) -> Dataset:
@@ -122,12 +124,16 @@ def latest_split(data: Dataset, share: float, rng: np.random.Generator) -> Split
     return Split(data, held, f"each user's latest {share:.0%} of events", by_time=True)
 
 
-def last_split(data: Dataset) -> Split:
-    """Hold out each user's last event, by time and then by row order, but never their only one."""
+def last_split(data: Dataset, users: np.ndarray | None = None) -> Split:
+    """Hold out each user's last event, by time and then by row order, but never their only one.
+
+    Given `users`, only theirs are held out.
+    """
     events = data.events
     newest_first = np.lexsort((events.order, events.time, -events.user))[::-1]
     held = _leading_share(events.user, newest_first, 0)
-    return Split(data, held, "each user's last event", by_time=True)
+    held &= users is None or np.isin(events.user, users)
+    return Split(data, held, "each user's last event", by_time=True, is_last=True)
 
 
 def _leading_share(users: np.ndarray, order: np.ndarray, share: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.metrics import hits, per_user
 from graftrec.evaluation.splits import Split
-from graftrec.ranking.combiner import Sum
+from graftrec.ranking.combiner import Single
 from graftrec.scoring import ItemFilter, Query, Scorer
 
 K = 10
@@ -31,10 +31,18 @@ class Validation:
         other.train = train
         return other
 
+    def with_only_items(self, items: np.ndarray, train: Dataset) -> "Validation":
+        """For `train`, which is the training rows with only these `items`, renumbered."""
+        other, has_history = self.learning_from(train), np.diff(train.liked.indptr) > 0
+        relevant = self._relevant[:, items]
+        kept = np.flatnonzero(has_history[self.users] & (np.diff(relevant.indptr) > 0))
+        other.users, other._relevant = self.users[kept], relevant[kept]
+        other.barred, other._query = self.barred[kept][:, items], Query.of(train, other.users)
+        return other
+
     def of_scorer(self, scorer: Scorer) -> float:
-        picks = Sum([scorer], [1.0], self.train.demand).rank(
-            self._query, ItemFilter(self.barred), K
-        )
+        """The mean NDCG@10 of a scorer."""
+        picks = Single([scorer], self.train.demand).rank(self._query, ItemFilter(self.barred), K)
         return float(self.of_picks(picks.items).mean())
 
     def of_picks(self, items: np.ndarray, users: slice = slice(None)) -> np.ndarray:

@@ -11,7 +11,7 @@ from graftrec.data.vocabulary import Vocabulary
 from graftrec.messages import GraftrecError, count
 from graftrec.model.recommender import Recommender, load
 from graftrec.ranking.blend import Blend
-from graftrec.ranking.features import Signal
+from graftrec.ranking.features import Constants, Signal
 from graftrec.scoring import Query, VectorScorer
 from graftrec.util.files import replacing
 from graftrec.util.paths import PathLike
@@ -60,7 +60,12 @@ def export(model: Recommender | PathLike, folder: PathLike) -> Export:
     users = np.flatnonzero(query.has_history | (query.is_described & scorer.reads_attributes))
     items = np.flatnonzero(model.on_offer())
     tables = {
-        "users": _table("user", data.users, users, scorer.user_vectors(signal.view(query))),
+        "users": _table(
+            "user",
+            data.users,
+            users,
+            scorer.user_vectors(signal.seen_by(query, Constants())),
+        ),
         "items": _table("item", data.items, items, scorer.items),
     }
     _write(tables, Path(folder).expanduser())
@@ -81,7 +86,7 @@ def _best_signal(model: Recommender) -> tuple[str, Signal]:
             "  Fit one with --model lightgcn, or --model graphtransfer if you have features."
         )
     merits = validation.single_ndcg if validation else {}
-    return max(usable.items(), key=lambda each: (merits.get(each[0], 0), each[1].pull))
+    return max(usable.items(), key=lambda each: (merits.get(each[0], 0), each[1].weight))
 
 
 def _table(heading: str, ids: Vocabulary, rows: np.ndarray, vectors: np.ndarray) -> pa.Table:

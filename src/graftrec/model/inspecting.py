@@ -15,7 +15,7 @@ from graftrec.io.sources import read_table
 from graftrec.io.summary import Summary, TableSummary
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, note
-from graftrec.model.description import Description
+from graftrec.model.card import Description
 from graftrec.model.file.format import looks_like_model
 from graftrec.model.recommender import Recommender, load
 

@@ -1,73 +1,75 @@
-"""From a query to lists: ranking, variety and reasons."""
+"""The one path from a query to lists: retrieve and rank, apply the rules, explain.
+
+Python, the command line, the server and a cluster's workers all take it.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from graftrec.data.vocabulary import Vocabulary
-from graftrec.ranking.combiner import Combiner
+from graftrec.ranking.combiner import Combiner, ModelScores
 from graftrec.ranking.diversity import POOL, Diversifier
 from graftrec.ranking.explain import Explainer
 from graftrec.scoring import ItemFilter, Query
-from graftrec.scoring.topk import NO_ITEM, TopK, rank
+from graftrec.scoring.topk import TopK
 
 
 @dataclass(frozen=True)
 class Recommendations:
-    picks: TopK
+    """A list for each row of a query."""
+
+    top: TopK
     basis: np.ndarray
-    """For each user: "history", "attributes" or "popularity"."""
+    """What each list rests on: "history", "attributes" or "popularity"."""
     reasons: np.ndarray | None
-    """For each pick."""
+    """A sentence for each listed item, if they were asked for."""
 
     @classmethod
     def joined(cls, parts: list["Recommendations"]) -> "Recommendations":
-        picks = TopK(*map(np.concatenate, zip(*(x.picks for x in parts), strict=True)))
+        top = TopK(*map(np.concatenate, zip(*(x.top for x in parts), strict=True)))
         reasons = [x.reasons for x in parts if x.reasons is not None]
         basis = np.concatenate([x.basis for x in parts])
-        return cls(picks, basis, np.concatenate(reasons) if reasons else None)
+        return cls(top, basis, np.concatenate(reasons) if reasons else None)
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """All that a worker of a cluster needs of a model."""
+    """A model with the options of one request. It is all that a cluster's worker needs."""
 
     combiner: Combiner
     k: int
     diversifier: Diversifier | None = None
     explainer: Explainer | None = None
 
-    def lists(self, query: Query, eligible: ItemFilter) -> Recommendations:
-        if self.diversifier is None:
-            picks = self.combiner.rank(query, eligible, self.k)
-        else:
-            pool = self.combiner.rank(query, eligible, POOL * self.k)
-            picks = self.diversifier.choose(query.history, pool, self.k)
+    def recommend(self, query: Query, within: ItemFilter) -> Recommendations:
+        top = TopK.empty(len(query), k := min(self.k, query.catalogue))
+        reasons = None if self.explainer is None else np.empty(top.items.shape, object)
+
+        def fill(rows: np.ndarray, scores: ModelScores) -> None:
+            own = within if len(rows) == len(query) else within[rows]
+            top.items[rows], top.scores[rows] = found = self._top(scores, own, k)
+            if self.explainer is not None and reasons is not None:
+                reasons[rows] = self.explainer.reasons(scores, found.items)
+
+        self.combiner.for_blocks(query, fill)
         by_history, by_attributes = self.combiner.knows(query)
         basis = np.where(by_history, "history", np.where(by_attributes, "attributes", "popularity"))
-        reasons = None if self.explainer is None else self.explainer.reasons(query, picks.items)
-        return Recommendations(picks, basis, reasons)
+        return Recommendations(top, basis, reasons)
+
+    def _top(self, scores: ModelScores, within: ItemFilter, k: int) -> TopK:
+        if self.diversifier is None:
+            return scores.retrieve(k, within)
+        pool = scores.retrieve(min(POOL * k, scores.query.catalogue), within)
+        return self.diversifier.choose(scores.query.history, pool, k)
 
 
-def nearest_items(combiner: Combiner, items: np.ndarray, in_stock: np.ndarray, k: int) -> TopK:
-    selves = Query.of_single_items(items, len(in_stock)).history
-    others = ItemFilter(selves, in_stock)
-
-    def score(block: slice) -> np.ndarray:
-        scores = combiner.similarities(items[block], len(in_stock))
-        return others[block].strike(np.where(scores > 0, scores, -np.inf))
-
-    return rank(score, selves.shape, k)
-
-
-def pick_table(heading: str, owners: Vocabulary, items: Vocabulary, picks: TopK) -> pd.DataFrame:
-    row, place = np.nonzero(picks.items != NO_ITEM)
-    return pd.DataFrame(
-        {
-            heading: owners.as_given(row),
-            "item": items.as_given(picks.items[row, place]),
-            "rank": place + 1,
-            "score": picks.scores[row, place],
-        }
-    )
+def nearest_items(combiner: Combiner, items: np.ndarray, available: np.ndarray, k: int) -> TopK:
+    size = len(available)
+    k = min(k, size)
+    others = ItemFilter(Query.from_single_items(items, size).history, available)
+    parts = []
+    for start in range(0, len(items), 128):
+        rows = slice(start, start + 128)
+        found = combiner.similarities(items[rows], size).retrieve(k, others[rows])
+        parts.append(found.only(found.scores > 0))
+    return TopK(*map(np.concatenate, zip(*parts, strict=True)))

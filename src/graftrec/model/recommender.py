@@ -15,12 +15,11 @@ from graftrec.io.table import Source
 from graftrec.io.write import write_parts
 from graftrec.messages import GraftrecError, count, examples, note
 from graftrec.model import updating
-from graftrec.model.asking import Ids, RecommendOptions
-from graftrec.model.card import ModelCard
-from graftrec.model.description import Description
+from graftrec.model.card import Description, ModelCard
 from graftrec.model.file.format import Contents, read, write
-from graftrec.model.pipeline import nearest_items, pick_table
+from graftrec.model.pipeline import nearest_items
 from graftrec.model.request import some_ids
+from graftrec.model.tables import Ids, RecommendOptions, pick_table
 from graftrec.options import at_least_one
 from graftrec.ranking.combiner import Combiner
 from graftrec.scoring.topk import NO_ITEM
@@ -48,7 +47,11 @@ class Recommender:
     @property
     def description(self) -> Description:
         """What it learned from, and how it did on the validation rows."""
-        return Description.of(self._contents)
+        (users, items), events = self.data.shape, len(self.data.events)
+        retired = int(self.retired.isin(self.data.items.ids).sum())
+        return Description(
+            **dict(self.card), events=events, users=users, items=items, retired=retired
+        )
 
     def recommend(
         self,
@@ -73,7 +76,8 @@ class Recommender:
             ids: Whom to recommend for. With neither this nor `for_users`, it is the users of
                 `history` if that is given, else everyone known.
             for_users: A table with a user column, as another way to say whom.
-            history: Events that the model has not seen; they add to what it knows.
+            history: Events that the model has not seen; they add to what it knows. Rows with no
+                times are happening now, oldest first. For one user it may be a list of item ids.
             users: A table that describes new users.
             items: A table that describes new items, which can then be recommended.
             only: The items to choose from: a list of ids, or a table with an item column and,

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,7 +21,20 @@ from graftrec.io.sources import read_table
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
 from graftrec.scoring import ItemFilter, Query
-from graftrec.util.sparse import scaled, with_rows
+from graftrec.util.paths import InputPath
+from graftrec.util.sparse import with_rows
+
+VISITOR = "visitor"
+"""The user that a list of item ids belongs to, if none is named."""
+
+
+class Listed(NamedTuple):
+    """Items that a request lists, by their numbers."""
+
+    shared: np.ndarray
+    """Those for all its users."""
+    per_user: sp.csr_array
+    """Users x items."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +43,7 @@ class Request:
 
     users: Vocabulary
     query: Query
-    eligible: ItemFilter
+    within: ItemFilter
 
     @classmethod
     def build(
@@ -63,54 +78,96 @@ class Request:
         return cls(users, query, ItemFilter(barred))
 
     def limited(
-        self, data: Dataset, retired: pd.Index, chosen: ItemSource | None, banned: ItemSource | None
+        self, data: Dataset, retired: pd.Index, only: ItemSource | None, exclude: ItemSource | None
     ) -> "Request":
-        """With only the `chosen` items, and never the `banned` or the retired."""
-        only, exclude = (
-            None if source is None else ItemList.read(source, role, data)
-            for source, role in ((chosen, "only"), (banned, "exclude"))
-        )
-        if only is None and exclude is None and retired.empty:
-            return self
-        size, barred, granted = len(data.items), self.eligible.barred, None
-        in_stock = np.ones(size, bool)
-        numbers = data.items.find(retired)
-        in_stock[numbers[numbers != UNKNOWN]] = False
-        if exclude is not None:
-            self._note_strangers(data, exclude)
-            in_stock[exclude.shared()] = False
-            barred = barred + exclude.pairs(self.users, size)
-        listed = np.full(size, only is None)
-        if only is not None:
-            self._note_strangers(data, only)
-            listed[only.shared()] = True
-            granted = scaled(only.pairs(self.users, size), columns=in_stock)
-            if (left := self.users.ids[(np.diff(granted.indptr) == 0) & ~listed.any()]).size:
-                note(
-                    f"{only.name} allows no item for {count(len(left), 'user')} "
-                    f"({examples(list(left[:4]))}), who will get no list."
-                )
-        return replace(self, eligible=ItemFilter(barred, listed & in_stock, granted))
+        """With `only` these items, and never the retired ones or those to `exclude`."""
+        available = None
+        if (numbers := data.items.find(retired)).size:
+            available = np.ones(len(data.items), bool)
+            available[numbers[numbers != UNKNOWN]] = False
+        chosen, banned = self._listed(data, only, "only"), self._listed(data, exclude, "exclude")
+        return replace(self, within=build_filter(self.within.excluded, available, chosen, banned))
 
-    def _note_strangers(self, data: Dataset, listed: ItemList) -> None:
-        others = listed.users[(listed.users != "") & ~listed.users.isin(self.users.ids)]
-        note_unknown(others, data.users, "user", listed.name, "cannot be matched")
+    def _listed(self, data: Dataset, source: ItemSource | None, role: str) -> Listed | None:
+        if source is None:
+            return None
+        given = ItemList.read(source, role, data)
+        others = given.users[(given.users != "") & ~given.users.isin(self.users.ids)]
+        note_unknown(others, data.users, "user", given.name, "cannot be matched")
+        listed = Listed(given.shared(), given.pairs(self.users, len(data.items)))
+        left = self.users.ids[np.diff(listed.per_user.indptr) == 0]
+        if role == "only" and left.size and not listed.shared.size:
+            note(
+                f"{given.name} allows no item for {count(len(left), 'user')} "
+                f"({examples(list(left[:4]))}), who will get no list."
+            )
+        return listed
+
+
+def build_filter(
+    excluded: sp.csr_array,
+    available: np.ndarray | None,
+    only: Listed | None,
+    exclude: Listed | None,
+) -> ItemFilter:
+    """The one place where a request's lists of items become a filter.
+
+    `excluded` is what `build_query` gives, and `available` flags the items that anyone may get.
+    """
+    users, catalogue = excluded.shape
+    within = ItemFilter(excluded)
+    if only is not None:
+        allowed = np.zeros(catalogue, bool)
+        allowed[only.shared] = True
+        if users == 1:  # Then a long list is retrieved from, and not ranked whole.
+            allowed[only.per_user.indices] = True
+        within = ItemFilter(
+            excluded, allowed, only.per_user if users > 1 and only.per_user.nnz else None
+        )
+    if exclude is not None:
+        within = within.without(exclude.per_user)
+        if exclude.shared.size:
+            available = np.ones(catalogue, bool) if available is None else available.copy()
+            available[exclude.shared] = False
+    return within.within(available)
 
 
 def build_query(
     data: Dataset, users: np.ndarray, later: Events, repeats: bool
 ) -> tuple[Query, sp.csr_array]:
     """The query, and what each user is not to be given. `later` numbers users by their place."""
-    events, shape = later, (len(users), len(data.items))
-    if (is_known := users != UNKNOWN).any():
+    events = later
+    if (users != UNKNOWN).any():
         events = data.events.of_users(users)
-        events = events.merged(later) if len(later) else events
-    likes, seen, attributes = events.likes(shape, data.rules), events.seen(shape), None
-    if (features := data.user_features) is not None:
-        rows = scaled(features.matrix[np.maximum(users, 0)], is_known)
-        attributes = replace(features, matrix=rows).described_rows()
-    query = Query(users, likes.strength, attributes, likes.latest)
-    return query, data.with_own_items(seen > likes.strength.sign() if repeats else seen, users)
+        # An event that is given again counts once, in its new place.
+        events = (events - later) + later if len(later) else events
+    is_live = np.bincount(later.user[np.isnan(later.time)], minlength=len(users)) > 0
+    query = replace(Query.from_events(data, users, events), is_live=is_live)
+    seen = events.seen(query.history.shape)
+    return query, data.with_own_items(seen > query.history.sign() if repeats else seen, users)
+
+
+def history_table(data: Dataset, history: Source, users: pd.Series | None) -> Source:
+    """`history` itself, or if it is a list of item ids, those as the events of the one user."""
+    if not isinstance(history, list | tuple | np.ndarray | pd.Series | pd.Index):
+        return history
+    if not all(isinstance(each, str | Integral) for each in history):
+        return history
+    ids = ids_as_text(history)
+    is_known = data.items.find(ids) != UNKNOWN
+    # The command line gives a tuple of files, where a mistyped name must stay an error.
+    is_bare = not isinstance(history, tuple) and not ids.str.contains(r"[./]").any()
+    if any(InputPath.from_source(x).files for x in ids[~is_known][:3]) or not (
+        is_known.any() or is_bare
+    ):
+        return history
+    if users is not None and len(users) != 1:
+        raise GraftrecError(
+            "a list of item ids is the history of one user. For several, give a table with a user "
+            "column."
+        )
+    user = VISITOR if users is None else users.iloc[0]
+    return pd.DataFrame({"user": user, "item": ids}) if len(ids) else None
 
 
 def requested_ids(data: Dataset, users: Iterable[object] | object) -> pd.Series:

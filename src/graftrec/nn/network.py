@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from graftrec.nn.batch import Batch
@@ -20,6 +21,8 @@ class Vectors:
     items: np.ndarray
     head: list[np.ndarray] | None = None
     """The layers that score a pair, as in `scoring.head`. With none, it is the dot product."""
+    encoder: dict[str, np.ndarray] | None = None
+    """The weights that turn a history into a user's vector, for a network that has such."""
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.users, self.items))
@@ -41,6 +44,12 @@ class Network(nn.Module, ABC):
 
     def head_arrays(self) -> list[np.ndarray] | None:
         return None
+
+    def encoder_arrays(self) -> dict[str, np.ndarray] | None:
+        return None
+
+    def optimizer(self, lr: float) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.parameters(), lr, fused=True)
 
     def steps(self, batches: Iterable[Batch]) -> Iterator[Tensor]:
         """The loss of each step of an epoch. The weights are updated after each."""

@@ -1,184 +1,257 @@
-"""The `auto` model at work: choose candidates by all signals, then rank them."""
+"""The `auto` model at serving time: retrieve candidates from every signal, then rank them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.ranking.combiner import Combiner
-from graftrec.ranking.features import RankerFeatures, Signal, standardise
+from graftrec.ranking.candidates import SEGMENTS, repeat_candidates, unseen_candidates
+from graftrec.ranking.combiner import Combiner, ModelScores
+from graftrec.ranking.features import Constants, RankerFeatures, Reference, ScaledScores, Signal
 from graftrec.ranking.rankers import Ranker
-from graftrec.scoring.content import ContentScorer
-from graftrec.scoring.filters import ItemFilter
+from graftrec.scoring import ItemFilter, Query, Scorer, kernels
+from graftrec.scoring.filters import marks, positions_in, row_arrays
 from graftrec.scoring.item_stats import ItemStats
-from graftrec.scoring.popularity import TrendScorer
-from graftrec.scoring.query import Query
-from graftrec.scoring.topk import NO_ITEM, top_k
+from graftrec.scoring.scores import Scores, distinct_items
+from graftrec.scoring.topk import NO_ITEM, TopK
 from graftrec.util.sparse import entry_rows
 
-CANDIDATES = 100
-
-
-class Segment(NamedTuple):
-    """A kind of (user, item) pair. Each has its own ranker, and all score on one scale."""
-
-    has_history: bool
-    items: str
-    """ "known" items have likes, "new" ones had none to learn from, "own" are in the history."""
-
-
-SEGMENTS = {
-    "known": Segment(True, "known"),
-    "new_items": Segment(True, "new"),
-    "repeats": Segment(True, "own"),
-    "new_users": Segment(False, "known"),
-    "new_both": Segment(False, "new"),
-}
+_DEEPER = 4
+"""Each further round of a long list retrieves this many times as much as the one before."""
+_STEP = 0.2
+"""The fall in a scaled score over which a ranker's slope is measured, for reasons."""
+_RANKED_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
 class Blend(Combiner):
-    """A score estimates the chance that the user's next like is this item."""
+    """Several scorers, and rankers over them. A score is the probability of being the next like."""
 
     signals: dict[str, Signal]
     rankers: dict[str, Ranker]
-    """One for each of SEGMENTS."""
-    activity: ItemStats
-    learned: np.ndarray
+    """By segment. The mode "next" may have none, and its users are then ranked as "history"."""
+    item_stats: ItemStats
+    is_warm: np.ndarray
     """For each item of the catalogue as it was fitted, whether it had likes to learn from."""
-    new_items_tried: int
-    """How many new items shared, in validation, the chance that the rankers give to new items."""
+    cold_items_validated: int
+    """How many cold items shared, in validation, the probability that the rankers give them."""
+    reference: Reference
+    constants: Constants = field(default_factory=Constants)
 
-    block_cells: ClassVar[int] = 1 << 20
+    def modes(self, query: Query) -> np.ndarray:
+        modes = np.where(query.has_history, "history", "none")
+        if query.is_live is not None and "next/warm" in self.rankers:
+            modes[query.is_live & query.has_history] = "next"
+        return modes
 
-    def score(self, query: Query, eligible: ItemFilter, k: int) -> np.ndarray:
-        scores = np.full(query.history.shape, -np.inf, np.float32)
-        allowed = eligible.mask()
-        for has_history in np.unique(query.has_history):
-            rows = np.flatnonzero(query.has_history == has_history)
-            sheet = self.sheet(query if len(rows) == len(query) else query[rows])
-            for part, ranker in self.rankers.items():
-                if SEGMENTS[part].has_history != has_history:
-                    continue
-                members = self.members(part, sheet.query) & allowed[rows]
-                if not members.any():
-                    continue
-                items = self.candidates(sheet, part, ranker.sources, members, max(k, CANDIDATES))
-                chances = self._chances(part, sheet.inputs(ranker.inputs, items.clip(0)), items)
-                row, place = np.nonzero(items != NO_ITEM)
-                cells = rows[row], items[row, place]
-                # An item that gained likes since the fit is both known and new: the better counts.
-                scores[cells] = np.maximum(scores[cells], chances[row, place])
-        return scores
+    def scores(self, query: Query, mode: str) -> "BlendScores":
+        parts = self.scorers, self.signals, self.item_stats, self.reference, self.constants
+        return BlendScores(self, query, mode, RankerFeatures(query, *parts, not self.has_overlap))
 
-    def sheet(self, query: Query) -> RankerFeatures:
-        return RankerFeatures(query, self.scorers, self.signals, self.activity, len(self.learned))
-
-    def members(self, part: str, query: Query) -> np.ndarray:
-        """(users, items): which pairs are this part's."""
-        kind = SEGMENTS[part].items
-        members = np.zeros(query.history.shape, bool)
-        if kind != "own":
-            members |= self._is_new if kind == "new" else ~self._is_new | (self.activity.fans > 0)
-        members[entry_rows(query.history), query.history.indices] = kind == "own"
-        return members
-
-    def candidates(
-        self, sheet: RankerFeatures, part: str, sources: list[str], members: np.ndarray, count: int
-    ) -> np.ndarray:
-        """(users, at most `count`): the most promising `members`, padded with NO_ITEM."""
-        used = np.flatnonzero(members.any(axis=0))
-        columns = used if 2 * len(used) < members.shape[1] else slice(None)
-        promise = sheet.promise([name for name in sources if name in self.signals], columns)
-        if part == "repeats":
-            promise = promise.clip(max=8) + 8 * sheet.query.history[:, columns].toarray()
-        np.copyto(promise, -np.inf, where=~members[:, columns])
-        best = top_k(promise, min(count, len(used))).items
-        return np.where(best == NO_ITEM, NO_ITEM, np.arange(members.shape[1])[columns][best])
-
-    def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
-        sheet, owners = self.sheet(query), entry_rows(query.history)
-        total = np.zeros((len(owners), items.shape[1]), np.float32)
-        for name, signal in self.signals.items():
-            if (scorer := self.scorers[signal.scorer]).reads_history:
-                added = scorer.contributions(signal.view(query), items)
-                total += signal.pull * added / sheet.signal(name).scale[owners]
-        return total
-
-    def influences(self, query: Query, items: np.ndarray) -> dict[str, np.ndarray]:
-        factors = {kind: np.ones(items.shape) for kind in ("content", "trend")}
-        for part in ("known", "new_users"):
-            rows = np.flatnonzero(query.has_history == SEGMENTS[part].has_history)
-            if not len(rows):
-                continue
-            ranker, sheet = self.rankers[part], self.sheet(query[rows])
-            values = sheet.inputs(ranker.inputs, items[rows])
-            for kind, factor in factors.items():
-                neutral = self._neutral(kind, sheet, ranker.inputs, values, items[rows])
-                factor[rows] = np.exp(ranker(values) - ranker(neutral))
-        return factors
-
-    def similarities(self, items: np.ndarray, catalogue: int) -> np.ndarray:
-        singles = Query.of_single_items(items, catalogue)
-        total = np.zeros(singles.history.shape, np.float32)
-        pulls: dict[int, float] = {}
+    def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
+        features = self.scores(Query.from_single_items(items, catalogue), "history").features
+        weights: dict[int, float] = {}
         for signal in self.signals.values():
             if self.scorers[signal.scorer].reads_history:
-                pulls.setdefault(signal.scorer, signal.pull)
-        for at, pull in pulls.items():
-            raw = self.scorers[at].similarities(items, catalogue)
-            total += pull * standardise(raw, singles, catalogue).scores.clip(-2, 2)
-        return total / max(sum(pulls.values()), 1)
+                weights.setdefault(signal.scorer, signal.weight)
+        parts = [features.scaled(self.scorers[at].similarities(items, catalogue)) for at in weights]
+        return _MeanSimilarity(parts, [*weights.values()], len(items))
 
-    def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
-        activity = self.activity.with_new_items(count)
-        return replace(super().with_new_items(count, features), activity=activity)
+    def signals_of(self, segment: str) -> list[str]:
+        """The signals that a segment's ranker reads."""
+        return [name for name in self.rankers[segment].sources if name in self.signals]
 
-    def with_item_features(self, items: np.ndarray, features: sp.csr_array) -> Self:
-        new = np.flatnonzero(self._is_new[items])
-        return super().with_item_features(items[new], features[new])
+    def _with_items(self, data: Dataset, changed: np.ndarray) -> Self:
+        size, items = len(data.items), self.reference.items
+        return replace(
+            super()._with_items(data, changed[self.members["cold"][changed]]),
+            item_stats=self.item_stats.padded(size),
+            reference=replace(self.reference, items=np.pad(items, (0, size - len(items)))),
+        )
 
     def with_events(self, data: Dataset) -> Self:
-        return replace(super().with_events(data), activity=ItemStats.of(data))
+        data = data.with_sessions_as_users()
+        return replace(super().with_events(data), item_stats=ItemStats.from_dataset(data))
 
-    def _chances(self, part: str, values: np.ndarray, items: np.ndarray) -> np.ndarray:
-        chances = np.exp(self.rankers[part](values).clip(-80, 80))
-        return chances * self._dilution[items] if SEGMENTS[part].items == "new" else chances
-
-    def _neutral(
-        self,
-        kind: str,
-        sheet: RankerFeatures,
-        inputs: list[str],
-        values: np.ndarray,
-        items: np.ndarray,
-    ) -> np.ndarray:
-        """`values` for items of average content, or no more popular lately than ever."""
-        values = values.copy()
-        for at, name in enumerate(inputs):
-            source, _, form = name.partition(":")
-            scorer = self.scorers[self.signals[source].scorer] if source in self.signals else None
-            if kind == "content" and isinstance(scorer, ContentScorer) and form != "scale":
-                values[..., at] = 0
-            if kind == "trend" and isinstance(scorer, TrendScorer):
-                values[..., at] = sheet.inputs([f"popularity:{form}"], items)[..., 0]
-        return values
+    def _cells(self, catalogue: int) -> int:
+        return sum(self.scorers[x.scorer].cells_per_user(catalogue) for x in self.signals.values())
 
     @cached_property
-    def _is_new(self) -> np.ndarray:
-        return ~np.pad(self.learned, (0, len(self.activity.fans) - len(self.learned)))
+    def members(self) -> dict[str, np.ndarray]:
+        """Flags for the "warm" and the "cold" items. One first liked after the fit is both."""
+        counts = self.item_stats.user_count
+        is_cold = ~np.pad(self.is_warm, (0, len(counts) - len(self.is_warm)))
+        return {"warm": ~is_cold | (counts > 0), "cold": is_cold}
 
     @cached_property
-    def _dilution(self) -> np.ndarray:
-        """More new items than validation tried get no more of a list: they split the same chance.
+    def has_overlap(self) -> bool:
+        """Whether any item is both warm and cold."""
+        return bool((self.members["warm"] & self.members["cold"]).any())
+
+    @cached_property
+    def cold_item_discount(self) -> np.ndarray:
+        """More cold items than validation tried get no more of a list: they split the same share.
 
         Those that had not sold by the fit and those added later split it apart, so that dead stock
         does not bury an arrival.
         """
-        unsold, fitted = self.activity.fans == 0, len(self.learned)
+        unsold, fitted = self.item_stats.user_count == 0, len(self.is_warm)
         counts = [unsold[:fitted].sum(), unsold[fitted:].sum()]
-        shares = self.new_items_tried / np.maximum(counts, self.new_items_tried)
+        shares = self.cold_items_validated / np.maximum(counts, self.cold_items_validated)
         return np.repeat(shares, [fitted, len(unsold) - fitted]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class BlendScores(ModelScores):
+    """A blend's scores for a block of users of one mode."""
+
+    blend: Blend
+    query: Query
+    mode: str
+    features: RankerFeatures
+
+    @property
+    def segments(self) -> list[str]:
+        return [name for name in self.blend.rankers if SEGMENTS[name].mode == self.mode]
+
+    def candidates(self, within: ItemFilter, depth: int = 1) -> dict[str, np.ndarray]:
+        """For each segment, the (users, m) items that reach its ranker, in training and serving."""
+        history, found = self.query.history, {}
+        is_excluded = kernels.positions(*within.arrays[1:], *row_arrays(history)) >= 0
+        unseen = within if is_excluded.all() else within.without(history)
+        for segment in self.segments:
+            kind, signals = SEGMENTS[segment].items, self.blend.signals_of(segment)
+            if kind != "repeat":
+                own = unseen.within(self.blend.members[kind])
+                found[segment] = unseen_candidates(self.features, signals, own, depth)
+            elif not is_excluded.all():
+                found[segment] = repeat_candidates(self.features, signals, within, depth)
+        return {segment: items for segment, items in found.items() if items.size}
+
+    def top(self, n: int, within: ItemFilter) -> TopK:
+        """In rounds whose sizes do not depend on `n`, so that a longer list starts as a shorter."""
+        depth, found = 1, self._round(within, 1, n)
+        while (found.items[:, n - 1 : n] == NO_ITEM).any() or found.items.shape[1] < n:
+            depth *= _DEEPER
+            more = self._round(within.without(marks(found.items, self.query.catalogue)), depth, n)
+            if (more.items == NO_ITEM).all():
+                break
+            found = TopK.side_by_side([found, more])
+            found = found.only(found.items != NO_ITEM).first(n)
+        # A later round can hold an item that the ranker would have put earlier.
+        found = TopK(found.items, np.minimum.accumulate(found.scores, axis=1))
+        return TopK.side_by_side([found, TopK.empty(len(self.query), n - found.items.shape[1])])
+
+    def at(self, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
+        counts = np.diff(offsets)
+        is_given = np.arange(counts.max(initial=0)) < counts[:, None]
+        padded = np.full(is_given.shape, NO_ITEM, np.int32)
+        padded[is_given] = items
+        return self.gather(padded)[is_given]
+
+    def gather(self, items: np.ndarray) -> np.ndarray:
+        scores, step = np.zeros(items.shape, np.float32), max(1, _RANKED_AT_ONCE // len(items))
+        for start in range(0, items.shape[1], step):
+            some, own = items[:, start : start + step], scores[:, start : start + step]
+            for segment, is_member in self._memberships(some).items():
+                # Of an item that is both warm and cold, the better score counts.
+                np.maximum(own, self._probabilities(segment, some) * is_member, out=own)
+        return scores
+
+    def contributions(self, items: np.ndarray) -> np.ndarray:
+        """To first order, what the log of each score loses without each entry of the history."""
+        features, history = self.features, self.query.history
+        slopes: dict[str, np.ndarray] = {}
+        for segment, is_member in self._memberships(items).items():
+            signals = [x for x in self.blend.signals_of(segment) if self._scorer(x).reads_history]
+            lower = {name: features.signal(name).z(items) - _STEP for name in signals}
+            for name, fall in self._falls(
+                segment, items, {x: {x: lower[x]} for x in signals}
+            ).items():
+                slopes[name] = slopes.get(name, 0) + is_member * fall / _STEP
+        total = np.zeros((history.nnz, items.shape[1]), np.float32)
+        for name, slope in slopes.items():
+            viewed = features.view(name).history
+            falls = features.z_falls(name, items) * slope[entry_rows(viewed)]
+            total[kernels.positions(*row_arrays(history), *row_arrays(viewed))] += falls
+        return total
+
+    def lifts(self, items: np.ndarray) -> dict[str, np.ndarray]:
+        """Against an item that is average by that kind, or no more popular lately than ever."""
+        lifts: dict[str, np.ndarray] = {}
+        for segment, is_member in self._memberships(items).items():
+            neutral: dict[str, dict[str, np.ndarray]] = {}
+            for name in self.blend.signals_of(segment):
+                if (kind := self.blend.signals[name].kind) == "trend":
+                    neutral.setdefault(kind, {})[name] = self.features.signal("popularity").z(items)
+                elif kind is not None:
+                    neutral.setdefault(kind, {})[name] = np.zeros(items.shape, np.float32)
+            for kind, fall in self._falls(segment, items, neutral).items():
+                lifts[kind] = np.where(is_member, np.exp(fall.clip(max=80)), lifts.get(kind, 1))
+        return lifts
+
+    def _round(self, within: ItemFilter, depth: int, n: int) -> TopK:
+        """The best of every segment's candidates. Beyond a segment's count, one would run dry."""
+        if not (found := self.candidates(within, depth)):
+            return TopK.empty(len(self.query), 1)
+        items = np.hstack([*found.values()])
+        if self.blend.has_overlap:
+            scores = self.gather(items := distinct_items(items))
+        else:
+            scores = np.hstack([self._probabilities(*each) for each in found.items()])
+        return TopK(items, scores).best(min(n, depth * self.blend.constants.ranked))
+
+    def _probabilities(self, segment: str, items: np.ndarray) -> np.ndarray:
+        ranker = self.blend.rankers[segment]
+        scores = np.exp(ranker(self.features.matrix(ranker.features, items)).clip(-80, 80))
+        is_cold = SEGMENTS[segment].items == "cold"
+        return scores * self.blend.cold_item_discount[items] if is_cold else scores
+
+    def _memberships(self, items: np.ndarray) -> dict[str, np.ndarray]:
+        """For each segment that any of `items` belongs to, which do."""
+        is_own = positions_in(self.query.history, items) >= 0
+        is_unseen, found = ~is_own & (items != NO_ITEM), {}
+        for segment in self.segments:
+            kind = SEGMENTS[segment].items
+            found[segment] = (
+                is_own if kind == "repeat" else is_unseen & self.blend.members[kind][items]
+            )
+        return {segment: flags for segment, flags in found.items() if flags.any()}
+
+    def _falls(
+        self, segment: str, items: np.ndarray, changes: dict[str, dict[str, np.ndarray]]
+    ) -> dict[str, np.ndarray]:
+        """For each change, which sets some signals' scaled scores, how far the ranker's fall."""
+        ranker, falls = self.blend.rankers[segment], {}
+        values = self.features.matrix(ranker.features, items)
+        before = ranker(values)
+        for label, change in changes.items():
+            moved = values
+            for name, z in change.items():
+                moved = self.features.moved(moved, ranker.features, name, z)
+            falls[label] = before - ranker(moved)
+        return falls
+
+    def _scorer(self, signal: str) -> Scorer:
+        return self.blend.scorers[self.blend.signals[signal].scorer]
+
+
+@dataclass(frozen=True)
+class _MeanSimilarity(Scores):
+    parts: list[ScaledScores]
+    weights: list[float]
+    rows: int
+
+    def top(self, n: int, within: ItemFilter) -> TopK:
+        found = [x.raw.top(max(n, 50), within).items for x in self.parts]
+        return self.best_of(
+            distinct_items(np.hstack([np.empty((self.rows, 0), np.int32), *found])), n, within
+        )
+
+    def at(self, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
+        items, total = items.reshape(self.rows, -1), np.zeros(len(items), np.float32)
+        for part, weight in zip(self.parts, self.weights, strict=True):
+            total += weight * part.z(items).clip(-2, 2).ravel()
+        return total / max(sum(self.weights), 1)

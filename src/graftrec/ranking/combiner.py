@@ -1,65 +1,77 @@
-"""From a model's scorers to one score."""
+"""How a model turns its scorers into one score, and the model that has a single scorer."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.scoring.filters import ItemFilter
-from graftrec.scoring.query import Query
-from graftrec.scoring.scorer import Scorer
-from graftrec.scoring.topk import BLOCK_CELLS, TopK, rank
+from graftrec.scoring import ItemFilter, PopularityScorer, Query, Scorer
+from graftrec.scoring.scores import Scores
+from graftrec.scoring.topk import TopK
+from graftrec.util.threads import in_threads
+
+_BLOCK_CELLS = 1 << 23
+"""Numbers that all scorers together hold for one block of users."""
+_BLOCK_USERS = 16, 512
+_BYTES_A_CELL = 16
+
+
+class ModelScores(Scores):
+    """A whole model's scores for a block of users, and what they depend on."""
+
+    query: Query
+
+    @abstractmethod
+    def contributions(self, items: np.ndarray) -> np.ndarray:
+        """As `Scorer.contributions`, in any one unit."""
+
+    def lifts(self, items: np.ndarray) -> dict[str, np.ndarray]:
+        """By what factor each kind of signal, such as "trend", raises the scores of `items`."""
+        return {}
 
 
 @dataclass(frozen=True)
 class Combiner(ABC):
-    """Every field is saved. A pair's score never depends on which other items are eligible."""
+    """A model's scorers and its way of combining them. Every field is saved.
+
+    A pair's score never depends on which other items a filter permits.
+    """
 
     scorers: list[Scorer]
-    block_cells: ClassVar[int] = BLOCK_CELLS
 
     @abstractmethod
-    def score(self, query: Query, eligible: ItemFilter, k: int) -> np.ndarray:
-        """(users, items). At least the k best eligible items have a score; others may be -inf."""
+    def modes(self, query: Query) -> np.ndarray:
+        """For each user, the name of the way in which they are scored."""
 
     @abstractmethod
-    def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
-        """As `Scorer.contributions`, in any one unit."""
+    def scores(self, query: Query, mode: str) -> ModelScores:
+        """The scores of a block of users who all have this mode."""
 
     @abstractmethod
-    def similarities(self, items: np.ndarray, catalogue: int) -> np.ndarray:
+    def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
         """As `Scorer.similarities`."""
-
-    def influences(self, query: Query, items: np.ndarray) -> dict[str, np.ndarray]:
-        """By what factor "content" and "trend", where it has them, lift each of `items`."""
-        return {}
-
-    def rank(self, query: Query, eligible: ItemFilter, k: int) -> TopK:
-        def score(block: slice) -> np.ndarray:
-            return self.score(query[block], eligible[block], k)
-
-        return rank(score, query.history.shape, k, self.block_cells)
 
     def with_items(self, data: Dataset, known: int, changed: np.ndarray) -> Self:
         """For the items of `data` past the `known` ones, and the `changed` descriptions."""
-        combiner, features = self, data.item_features
-        if len(new := np.arange(known, len(data.items))):
-            combiner = self.with_new_items(len(new), features and features.matrix[new])
-        if features is None or not len(changed):
-            return combiner
-        return combiner.with_item_features(changed, features.matrix[changed])
+        changed = changed[changed < known]
+        if known == len(data.items) and not len(changed):
+            return self
+        return self._with_items(data, changed)
 
-    def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
-        return replace(self, scorers=[x.with_new_items(count, features) for x in self.scorers])
-
-    def with_item_features(self, items: np.ndarray, features: sp.csr_array) -> Self:
-        return replace(self, scorers=[x.with_item_features(items, features) for x in self.scorers])
+    def _with_items(self, data: Dataset, changed: np.ndarray) -> Self:
+        return replace(self, scorers=[each.with_items(data, changed) for each in self.scorers])
 
     def with_events(self, data: Dataset) -> Self:
-        return replace(self, scorers=[x.with_events(data) for x in self.scorers])
+        """With whatever needs no training brought up to date with the events of `data`."""
+        return replace(self, scorers=[each.with_events(data) for each in self.scorers])
+
+    def without_users(self, data: Dataset, kept: np.ndarray) -> Self:
+        """As `Scorer.without_users`."""
+        return replace(self, scorers=[each.without_users(data, kept) for each in self.scorers])
 
     def knows(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
         """For which users it can go by a history, and for which by attributes."""
@@ -68,32 +80,100 @@ class Combiner(ABC):
             query.is_described & any(each.reads_attributes for each in self.scorers),
         )
 
+    def rank(self, query: Query, within: ItemFilter, k: int) -> TopK:
+        """Each user's `k` best permitted items."""
+        k = min(k, query.catalogue)
+        found = TopK.empty(len(query), k)
+
+        def fill(rows: np.ndarray, scores: ModelScores) -> None:
+            found.items[rows], found.scores[rows] = scores.retrieve(k, within[rows])
+
+        self.for_blocks(query, fill)
+        return found
+
+    def score_items(self, query: Query, items: np.ndarray) -> np.ndarray:
+        """The scores of `items`, (users, m)."""
+        found = np.empty(items.shape, np.float32)
+
+        def fill(rows: np.ndarray, scores: ModelScores) -> None:
+            found[rows] = scores.gather(items[rows])
+
+        self.for_blocks(query, fill)
+        return found
+
+    def for_blocks(
+        self, query: Query, work: Callable[[np.ndarray, ModelScores], None], mode: str | None = None
+    ) -> None:
+        """Call `work` with the rows and the scores of each block of users, on every core.
+
+        Given a `mode`, all users are scored in it.
+        """
+        modes = self.modes(query) if mode is None else np.full(len(query), mode)
+        size = self.block_users(query.catalogue)
+
+        def run(block: np.ndarray) -> None:
+            for own, rows in _groups(modes[block], block):
+                work(rows, self.scores(query if len(rows) == len(query) else query[rows], own))
+
+        blocks = (np.arange(x, min(x + size, len(query))) for x in range(0, len(query), size))
+        in_threads(
+            run, blocks, _BYTES_A_CELL * max(_BLOCK_CELLS, size * self._cells(query.catalogue))
+        )
+
+    def block_users(self, catalogue: int) -> int:
+        """How many users are scored together."""
+        return int(np.clip(_BLOCK_CELLS // max(1, self._cells(catalogue)), *_BLOCK_USERS))
+
+    def _cells(self, catalogue: int) -> int:
+        return sum(each.cells_per_user(catalogue) for each in self.scorers)
+
 
 @dataclass(frozen=True)
-class Sum(Combiner):
-    """The weighted sum of the scores, or popularity for a user who gives them nothing to go by."""
+class Single(Combiner):
+    """One scorer's own scores, or popularity for a user who gives it nothing to go by."""
 
-    weights: list[float]
     popularity: np.ndarray
 
-    def score(self, query: Query, eligible: ItemFilter, k: int) -> np.ndarray:
-        total = self._sum([scorer.score(query) for scorer in self.scorers])
-        total[~np.logical_or(*self.knows(query))] = self.popularity
-        return eligible.strike(total)
+    def modes(self, query: Query) -> np.ndarray:
+        return np.where(np.logical_or(*self.knows(query)), "personal", "popularity")
 
-    def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
-        return self._sum([scorer.contributions(query, items) for scorer in self.scorers])
+    def scores(self, query: Query, mode: str) -> ModelScores:
+        scorer = self.scorers[0] if mode == "personal" else self._fallback
+        return _SingleScores(query, scorer, scorer.scores(query))
 
-    def similarities(self, items: np.ndarray, catalogue: int) -> np.ndarray:
-        return self._sum([scorer.similarities(items, catalogue) for scorer in self.scorers])
+    def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
+        return self.scorers[0].similarities(items, catalogue)
 
-    def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
-        popularity = np.pad(self.popularity, (0, count))
-        return replace(super().with_new_items(count, features), popularity=popularity)
+    def _with_items(self, data: Dataset, changed: np.ndarray) -> Self:
+        popularity = self._fallback.with_items(data, changed).shares
+        return replace(super()._with_items(data, changed), popularity=popularity)
 
     def with_events(self, data: Dataset) -> Self:
         return replace(super().with_events(data), popularity=data.demand)
 
-    def _sum(self, arrays: list[np.ndarray]) -> np.ndarray:
-        first, *rest = (x if w == 1 else x * w for x, w in zip(arrays, self.weights, strict=True))
-        return sum(rest, first)
+    def _cells(self, catalogue: int) -> int:
+        return 4 * super()._cells(catalogue)  # One table alone is quickest if it stays in cache.
+
+    @cached_property
+    def _fallback(self) -> PopularityScorer:
+        return PopularityScorer(self.popularity)
+
+
+@dataclass(frozen=True)
+class _SingleScores(ModelScores):
+    query: Query
+    scorer: Scorer
+    inner: Scores
+
+    def top(self, n: int, within: ItemFilter) -> TopK:
+        return self.inner.top(n, within)
+
+    def at(self, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self.inner.at(offsets, items)
+
+    def contributions(self, items: np.ndarray) -> np.ndarray:
+        return self.scorer.contributions(self.query, items)
+
+
+def _groups(labels: np.ndarray, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+    return ((label, rows[labels == label]) for label in dict.fromkeys(labels.tolist()))

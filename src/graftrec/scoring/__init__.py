@@ -1,4 +1,4 @@
-"""Scorers over plain arrays, the ways to combine them, and the one blocked top-k."""
+"""Retrieval: scorers over plain arrays, the queries that they answer, filters and top-k."""
 
 from graftrec.scoring.content import ContentScorer
 from graftrec.scoring.filters import ItemFilter
@@ -7,6 +7,8 @@ from graftrec.scoring.linear import LinearScorer
 from graftrec.scoring.popularity import PopularityScorer, TrendScorer
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
+from graftrec.scoring.subset import SubsetScorer
+from graftrec.scoring.transformer import TransformerScorer
 from graftrec.scoring.vectors import AppealScorer, AttributeScorer, VectorScorer
 
 SCORERS: dict[str, type[Scorer]] = {
@@ -16,6 +18,8 @@ SCORERS: dict[str, type[Scorer]] = {
     "head": HeadScorer,
     "linear": LinearScorer,
     "popularity": PopularityScorer,
+    "subset": SubsetScorer,
+    "transformer": TransformerScorer,
     "trend": TrendScorer,
     "vectors": VectorScorer,
 }
@@ -32,6 +36,8 @@ __all__ = [
     "PopularityScorer",
     "Query",
     "Scorer",
+    "SubsetScorer",
+    "TransformerScorer",
     "TrendScorer",
     "VectorScorer",
 ]

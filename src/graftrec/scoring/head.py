@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from graftrec.scoring.query import Query
-from graftrec.scoring.vectors import VectorScorer
+from graftrec.scoring.scores import DenseScores, Scores
+from graftrec.scoring.vectors import VectorScorer, unit_history
 from graftrec.util.sparse import entry_rows
 
 BLOCK_PAIRS = 8192
@@ -39,14 +40,19 @@ def pair_scores(layers: list[Any], users: Any, items: Any) -> Any:
 
 @dataclass(frozen=True)
 class HeadScorer(VectorScorer):
+    """Scores a pair by `pair_scores` of its two vectors, with the layers of `head`."""
+
     head: list[np.ndarray]
+
+    def scores(self, query: Query) -> Scores:
+        return DenseScores(self.score(query))
 
     def score(self, query: Query) -> np.ndarray:
         return head_scores(self.head, self.user_vectors(query), self.items)
 
     def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
         """What a score loses without each entry, plus an even share of what that leaves over."""
-        history, owners = self._weighted(query.history), entry_rows(query.history)
+        history, owners = unit_history(query.history), entry_rows(query.history)
         users, wanted = self.user_vectors(query), self.items[items]
         whole = head_scores(self.head, users, wanted)
         blank = head_scores(self.head, users - history @ self.from_history, wanted)

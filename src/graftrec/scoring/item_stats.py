@@ -1,59 +1,62 @@
-"""How much, and how lately, each item has been liked."""
+"""How often, and how recently, each item has been liked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from graftrec.data.dataset import Dataset
 
-_TICKS = 1000
+_QUANTILES = 1000
 
 
 @dataclass(frozen=True)
 class TimeQuantiles:
-    """Measures time by how many likes have come since, which is free of units and of lulls."""
+    """Measures time by the share of likes that have come since, free of units and of lulls."""
 
-    ticks: np.ndarray
+    edges: np.ndarray
 
     @classmethod
-    def of(cls, data: Dataset) -> "TimeQuantiles":
+    def from_dataset(cls, data: Dataset) -> "TimeQuantiles":
         times = data.likes.latest.data
         known = np.sort(times[~np.isnan(times)])
-        return cls(known[np.arange(_TICKS) * len(known) // _TICKS] if len(known) else known)
+        return cls(known[np.arange(_QUANTILES) * len(known) // _QUANTILES] if len(known) else known)
 
-    def behind(self, times: np.ndarray) -> np.ndarray:
+    def later_share(self, times: np.ndarray) -> np.ndarray:
         """The share of likes that are later than each time. An unknown time is now."""
-        return (len(self.ticks) - np.searchsorted(self.ticks, times, "right")) / _TICKS
+        size = len(self.edges)
+        return (size - np.searchsorted(self.edges, times, "right")) / max(size, 1)
 
 
 @dataclass(frozen=True)
 class ItemStats:
-    """An array over the items for each fact."""
+    """Statistics of each item's likes, which a ranker reads as features."""
 
-    fans: np.ndarray
-    loyalty: np.ndarray
-    """The mean strength of its likes: high for what people come back to."""
+    user_count: np.ndarray
+    repeat_rate: np.ndarray
+    """The mean strength of its likes, which is high for what people come back to."""
     age: np.ndarray
-    """How far behind its first like is, by the clock."""
-    idle: np.ndarray
-    """The same for its last."""
-    clock: TimeQuantiles
+    """The share of all likes that are later than its first."""
+    recency: np.ndarray
+    """The share of all likes that are later than its last."""
+    quantiles: TimeQuantiles
 
     @classmethod
-    def of(cls, data: Dataset) -> "ItemStats":
-        (strength, latest), size, clock = data.likes, len(data.items), TimeQuantiles.of(data)
-        items, behind = strength.indices, clock.behind(latest.data)
-        fans = np.bincount(items, minlength=size)
-        age, idle = np.zeros(size), np.ones(size)
-        np.maximum.at(age, items, behind)
-        np.minimum.at(idle, items, behind)
-        loyalty = (np.bincount(items, strength.data, size) + 1) / (fans + 1)
-        facts = {"fans": fans, "loyalty": loyalty, "age": age, "idle": idle}
-        return cls(**{name: x.astype(np.float32) for name, x in facts.items()}, clock=clock)
+    def from_dataset(cls, data: Dataset) -> "ItemStats":
+        (strength, latest), size = data.likes, len(data.items)
+        items, quantiles = strength.indices, TimeQuantiles.from_dataset(data)
+        later = quantiles.later_share(latest.data)
+        user_count = np.bincount(items, minlength=size)
+        age, recency = np.zeros(size), np.ones(size)
+        np.maximum.at(age, items, later)
+        np.minimum.at(recency, items, later)
+        repeat_rate = (np.bincount(items, strength.data, size) + 1) / (user_count + 1)
+        count, rate, age, recency = np.array([user_count, repeat_rate, age, recency], np.float32)
+        return cls(count, rate, age, recency, quantiles)
 
-    def with_new_items(self, count: int) -> "ItemStats":
-        fans, age = (np.pad(x, (0, count)) for x in (self.fans, self.age))
-        loyalty, idle = (
-            np.pad(x, (0, count), constant_values=1) for x in (self.loyalty, self.idle)
+    def padded(self, size: int) -> "ItemStats":
+        """With items that nobody has liked, up to `size`."""
+        blanks = (self.user_count, 0), (self.repeat_rate, 1), (self.age, 0), (self.recency, 1)
+        count, rate, age, recency = (
+            np.pad(x, (0, size - len(x)), constant_values=y) for x, y in blanks
         )
-        return replace(self, fans=fans, loyalty=loyalty, age=age, idle=idle)
+        return ItemStats(count, rate, age, recency, self.quantiles)

@@ -1,33 +1,64 @@
-"""The same scores for everyone."""
+"""Scorers that give all users the same scores: popularity and trends."""
 
+from abc import abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
 from graftrec.scoring.item_stats import TimeQuantiles
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
+from graftrec.scoring.scores import Scores, SharedScores
 
 
 @dataclass(frozen=True)
-class PopularityScorer(Scorer):
-    scores: np.ndarray
+class SharedScorer(Scorer):
+    """A scorer that reads nothing about the user."""
 
     @property
     def reads_history(self) -> bool:
         return False
 
-    def score(self, query: Query) -> np.ndarray:
-        return np.tile(self.scores, (len(query), 1))
+    @abstractmethod
+    def item_scores(self) -> np.ndarray:
+        """The score of each item."""
 
-    def with_new_items(self, count: int, features: sp.csr_array | None) -> Self:
-        return replace(self, scores=np.pad(self.scores, (0, count)))
+    def score(self, query: Query) -> np.ndarray:
+        return np.tile(self._shared.values, (len(query), 1))
+
+    def scores(self, query: Query) -> Scores:
+        if self._shared.values.shape != (query.catalogue,):
+            raise ValueError("the scores do not fit the query")
+        return self._shared
+
+    def cells_per_user(self, catalogue: int) -> int:
+        return 0
+
+    def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
+        return np.zeros((query.history.nnz, items.shape[1]), np.float32)
+
+    @cached_property
+    def _shared(self) -> SharedScores:
+        return SharedScores(self.item_scores().astype(np.float32, copy=False))
+
+
+@dataclass(frozen=True)
+class PopularityScorer(SharedScorer):
+    """Each item's share of the users who like it."""
+
+    shares: np.ndarray
+
+    def item_scores(self) -> np.ndarray:
+        return self.shares
+
+    def with_items(self, data: Dataset, changed: np.ndarray) -> Self:
+        return replace(self, shares=np.pad(self.shares, (0, len(data.items) - len(self.shares))))
 
     def with_events(self, data: Dataset) -> Self:
-        return replace(self, scores=data.demand)
+        return replace(self, shares=data.demand)
 
 
 @dataclass(frozen=True)
@@ -38,13 +69,13 @@ class TrendScorer(PopularityScorer):
     """As a share of all likes, so that it suits a week's log and a decade's alike."""
 
     @classmethod
-    def of(cls, data: Dataset, half_life: float) -> Self:
-        clock, totals = TimeQuantiles.of(data), np.zeros(len(data.items))
+    def from_dataset(cls, data: Dataset, half_life: float) -> Self:
+        quantiles, totals = TimeQuantiles.from_dataset(data), np.zeros(len(data.items))
         for strength, latest in data.likes, data.anonymous_likes:
-            fading = 0.5 ** (clock.behind(latest.data) / half_life)
+            fading = np.exp2(quantiles.later_share(latest.data) / -half_life)
             weights = np.where(np.isnan(latest.data), 0, strength.data * fading)
             totals += np.bincount(strength.indices, weights, len(data.items))
         return cls((totals / max(totals.sum(), 1e-30)).astype(np.float32), half_life)
 
     def with_events(self, data: Dataset) -> Self:
-        return self.of(data, self.half_life)
+        return self.from_dataset(data, self.half_life)

@@ -1,19 +1,42 @@
-"""What is known of the users to score for."""
+"""What is known of the users to recommend for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.events import Action, Events
 from graftrec.data.vocabulary import UNKNOWN
-from graftrec.util.sparse import entry_rows, with_values
+from graftrec.scoring import kernels
+from graftrec.scoring.filters import row_arrays
+from graftrec.util.sparse import entry_rows, scaled, with_values
+
+
+class Sequences(NamedTuple):
+    """Each user's liked events, oldest first and with repeats.
+
+    User u's are those from `offsets[u]` up to `offsets[u + 1]`.
+    """
+
+    offsets: np.ndarray
+    items: np.ndarray
+    times: np.ndarray
+    """NaN for an event with no time, which counts as now."""
+    entries: np.ndarray
+    """For each event, the position of its item among the entries of `Query.history`."""
+
+    @property
+    def owners(self) -> np.ndarray:
+        """The user of each event."""
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
 
 @dataclass(frozen=True)
 class Query:
-    """One row per user."""
+    """One row for each user."""
 
     users: np.ndarray
     """Each user's number in the model's data, or UNKNOWN."""
@@ -23,26 +46,48 @@ class Query:
     """Rows of the user feature matrix; empty for a user whom nothing describes."""
     latest: sp.csr_array | None = None
     """For each entry of `history`, when it last occurred. NaN counts as now."""
+    events: Events | None = None
+    """The events behind `history`, with users numbered by their row."""
+    is_live: np.ndarray | None = None
+    """Whose history is happening now, so that their list should predict the next item."""
+
+    @classmethod
+    def from_events(cls, data: Dataset, users: np.ndarray, events: Events) -> "Query":
+        """For these users of `data`, or UNKNOWN, as if their events were `events`."""
+        likes, attributes = events.likes((len(users), len(data.items)), data.rules), None
+        if (features := data.user_features) is not None:
+            rows = scaled(features.matrix[np.maximum(users, 0)], users != UNKNOWN)
+            attributes = replace(features, matrix=rows).described_rows()
+        return cls(users, likes.strength, attributes, likes.latest, events)
 
     @classmethod
     def of(cls, data: Dataset, users: np.ndarray) -> "Query":
-        features = data.user_features
-        attributes = None if features is None else features[users].described_rows()
-        return cls(users, data.likes.strength[users], attributes, data.likes.latest[users])
+        """For these users of `data`, with all their events."""
+        return cls.from_events(data, users, data.events.of_users(users))
 
     @classmethod
-    def of_single_items(cls, items: np.ndarray, catalogue: int) -> "Query":
-        """Strangers who each like one of `items`."""
-        ones, offsets = np.ones(len(items), np.float32), np.arange(len(items) + 1)
-        history = sp.csr_array((ones, items, offsets), (len(items), catalogue))
+    def from_single_items(cls, items: np.ndarray, catalogue: int) -> "Query":
+        """For unknown users who each like one of `items`."""
+        ones, offsets = np.ones(len(items), np.float32), np.arange(len(items) + 1, dtype=np.int32)
+        history = sp.csr_array((ones, items.astype(np.int32), offsets), (len(items), catalogue))
         return cls(np.full(len(items), UNKNOWN), history)
 
     def __len__(self) -> int:
         return len(self.users)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Query":
-        attributes, latest = (x if x is None else x[rows] for x in (self.attributes, self.latest))
-        return Query(self.users[rows], self.history[rows], attributes, latest)
+        def part(whole: Any) -> Any:
+            if isinstance(whole, Events):
+                return whole.of_users(np.arange(*rows.indices(len(self))) if is_slice else rows)  # type: ignore[union-attr, arg-type]
+            return None if whole is None else whole[rows]
+
+        is_slice = isinstance(rows, slice)
+        return Query(*(part(getattr(self, field.name)) for field in fields(self)))
+
+    @property
+    def catalogue(self) -> int:
+        """The number of items."""
+        return self.history.shape[1]
 
     @property
     def has_history(self) -> np.ndarray:
@@ -50,6 +95,7 @@ class Query:
 
     @property
     def is_described(self) -> np.ndarray:
+        """Which users have attributes."""
         if self.attributes is None:
             return np.zeros(len(self), bool)
         return np.diff(self.attributes.indptr) > 0
@@ -59,28 +105,83 @@ class Query:
         """`latest` as a flat array, with infinity for now."""
         if self.latest is None:
             return np.full(self.history.nnz, np.inf)
-        return np.nan_to_num(self.latest.data, nan=np.inf)
+        return np.where(np.isnan(self.latest.data), np.inf, self.latest.data)
 
     @cached_property
-    def places(self) -> np.ndarray:
-        """For each entry of `history`, how many of that user's items came later."""
+    def sequence(self) -> Sequences:
+        """The history in order: by time, and then as the rows arrived."""
+        history, events = self.history, self.events
+        if events is None:
+            unknown = np.full(history.nnz, np.nan)
+            return Sequences(history.indptr, history.indices, unknown, np.arange(history.nnz))
+        rows = np.arange(len(self) + 1, dtype=events.user.dtype)
+        offsets = np.searchsorted(events.user, rows)
+        entries = kernels.positions(*row_arrays(history), offsets, events.item)
+        liked = np.flatnonzero((entries >= 0) & is_positive(events))
+        order = liked[np.lexsort((events.order[liked], events.time[liked], events.user[liked]))]
+        offsets = np.searchsorted(events.user[liked], rows)
+        return Sequences(offsets, events.item[order], events.time[order], entries[order])
+
+    @cached_property
+    def items_since(self) -> np.ndarray:
+        """For each entry of `history`, how many of that user's items have a later time."""
         rows = entry_rows(self.history)
         distinct, order = np.unique(self.times, return_inverse=True)
         keys = rows * len(distinct) + order
         return self.history.indptr[rows + 1] - np.searchsorted(np.sort(keys), keys, "right")
 
-    def faded(self, half_life: float) -> "Query":
-        """With an item's strength halved for every `half_life` items that came after it."""
-        fading = np.maximum(0.5 ** (self.places / half_life), 1e-4)
-        return replace(self, history=with_values(self.history, self.history.data * fading))
+    @cached_property
+    def steps_since(self) -> np.ndarray:
+        """For each entry of `history`, how many events of `sequence` follow its last one."""
+        sequence = self.sequence
+        following = sequence.offsets[sequence.owners + 1] - np.arange(len(sequence.items)) - 1
+        steps = np.full(self.history.nnz, following.max(initial=0))
+        np.minimum.at(steps, sequence.entries, following)
+        return steps
+
+    def faded(self, half_life: float, by_steps: bool, least: float) -> "Query":
+        """With an item's strength halved for every `half_life` items, or steps, since it.
+
+        An item whose share falls below `least` is left out.
+        """
+        fading = np.exp2((self.steps_since if by_steps else self.items_since) / -half_life)
+        faded = replace(self, history=with_values(self.history, self.history.data * fading))
+        return faded.only_entries(np.flatnonzero(fading >= least))
 
     def without(self, entries: np.ndarray) -> "Query":
         """Less these entries of `history`."""
-        kept = np.delete(np.arange(self.history.nnz), entries)
+        return self.only_entries(np.delete(np.arange(self.history.nnz), entries))
 
-        def thinned(matrix: sp.csr_array) -> sp.csr_array:
-            arrays = matrix.data[kept], matrix.indices[kept], np.searchsorted(kept, matrix.indptr)
-            return sp.csr_array(arrays, matrix.shape)
+    def only_entries(self, kept: np.ndarray) -> "Query":
+        """With only these ascending entries of `history`."""
+        offsets = np.searchsorted(kept, self.history.indptr).astype(np.int32)
+        history, latest = (
+            x if x is None else sp.csr_array((x.data[kept], x.indices[kept], offsets), x.shape)
+            for x in (self.history, self.latest)
+        )
+        return replace(self, history=history, latest=latest)
 
-        latest = None if self.latest is None else thinned(self.latest)
-        return replace(self, history=thinned(self.history), latest=latest)
+    def renumbered(self, numbers: np.ndarray, catalogue: int) -> "Query":
+        """For a catalogue in which item i is `numbers[i]`, or is missing if that is negative."""
+        events = self.events
+        if events is not None:
+            events = replace(events, item=numbers[events.item])
+        history, latest = (
+            x if x is None else renumbered(x, numbers, catalogue)
+            for x in (self.history, self.latest)
+        )
+        return replace(self, history=history, latest=latest, events=events)
+
+
+def is_positive(events: Events) -> np.ndarray:
+    """Which events speak for their item, unlike a return, a dislike or the undoing of another."""
+    is_against = (events.action < 0) | (events.action == Action.DISLIKE)
+    return ~(is_against | (events.weight <= 0) | (events.quantity <= 0))
+
+
+def renumbered(matrix: sp.csr_array, numbers: np.ndarray, columns: int) -> sp.csr_array:
+    """With column c as `numbers[c]`, which keep their order, or left out if that is negative."""
+    moved = numbers[matrix.indices]
+    kept = np.flatnonzero(moved >= 0)
+    offsets = np.searchsorted(kept, matrix.indptr).astype(np.int32)
+    return sp.csr_array((matrix.data[kept], moved[kept], offsets), (matrix.shape[0], columns))

@@ -12,9 +12,9 @@ from graftrec.io.events import read_later_events
 from graftrec.io.features import FeatureTable
 from graftrec.messages import GraftrecError, silenced
 from graftrec.model.pipeline import Pipeline
-from graftrec.model.request import Request, build_query
+from graftrec.model.request import Listed, Request, build_filter, build_query
 from graftrec.ranking.explain import Explainer
-from graftrec.scoring import ItemFilter, Query
+from graftrec.scoring import Query
 from graftrec.server.schemas import MAX_FIELDS, RecommendRequest
 from graftrec.server.store import LoadedModel, Snapshot
 
@@ -49,25 +49,20 @@ def answers(snapshot: Snapshot, requests: list[RecommendRequest]) -> list[Json]:
     else:
         query, barred, items = _read(loaded, first, repeats)
         numbered([items])
+    only = exclude = None
     if snapshot.excluded_per_user or any(each.exclude for each in requests):
-        banned = numbered([each.exclude for each in requests])
-        banned = [
-            x + snapshot.excluded_per_user.get(str(q.user or ""), [])
-            for x, q in zip(banned, requests, strict=True)
-        ]
-        barred = barred + _marks(banned, barred.shape)
-    if first.only is None:
-        eligible = ItemFilter(barred, None if snapshot.available.all() else snapshot.available)
-    else:
-        chosen = numbered([each.only for each in requests])
-        granted = _marks(
-            [[x for x in row if snapshot.available[x]] for row in chosen], barred.shape
-        )
-        eligible = ItemFilter(barred, np.zeros_like(snapshot.available), granted)
+        own = (snapshot.excluded_per_user.get(str(each.user or ""), []) for each in requests)
+        given = numbered([each.exclude for each in requests])
+        exclude = _listed([x + y for x, y in zip(given, own, strict=True)], barred.shape)
+    if first.only is not None:
+        only = _listed(numbered([each.only for each in requests]), barred.shape)
+    within = build_filter(
+        barred, None if snapshot.available.all() else snapshot.available, only, exclude
+    )
 
     explainer = Explainer(model.data, model.combiner) if first.why else None
-    lists = Pipeline(model.combiner, first.k, None, explainer).lists(query, eligible)
-    rows = zip(*(x.tolist() for x in (*lists.picks, lists.basis)), unknown, strict=True)
+    lists = Pipeline(model.combiner, first.k, None, explainer).recommend(query, within)
+    rows = zip(*(x.tolist() for x in (*lists.top, lists.basis)), unknown, strict=True)
     replies: list[Json] = [
         {
             "items": loaded.to_json(items, scores),
@@ -98,7 +93,7 @@ def _read(
             frame = _frame(user, [request.attributes])
             table = FeatureTable.read(frame, "user", data.rules, data.users)
         built = Request.build(data, pd.Series([user], dtype="str"), log, table, repeats)
-    return built.query, built.eligible.barred, [] if log is None else log.items.values.tolist()
+    return built.query, built.within.excluded, [] if log is None else log.items.values.tolist()
 
 
 def _frame(user: object, rows: list[Any]) -> pd.DataFrame:
@@ -112,5 +107,5 @@ def _frame(user: object, rows: list[Any]) -> pd.DataFrame:
     return pd.DataFrame([{key: text(x) for key, x in row.items()} | {"user": user} for row in rows])
 
 
-def _marks(lists: list[list[int]], shape: tuple[int, int]) -> sp.csr_array:
-    return Events.of_lists(lists).seen(shape)
+def _listed(lists: list[list[int]], shape: tuple[int, int]) -> Listed:
+    return Listed(np.arange(0), Events.of_lists(lists).seen(shape))

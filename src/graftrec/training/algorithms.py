@@ -6,6 +6,7 @@ from functools import partial
 from typing import Self
 
 from graftrec.algorithm import FitContext, Settings, SingleScorerAlgorithm, Trial
+from graftrec.classic.fold_in import scorer_of_active
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange
 from graftrec.evaluation.validation import Validation
@@ -18,7 +19,6 @@ from graftrec.scoring import Scorer
 from graftrec.training.config import Training
 from graftrec.training.devices import find_device, plain_memory_errors, seeded
 from graftrec.training.distributed import columns_of
-from graftrec.training.to_scorer import to_scorer
 from graftrec.training.trainer import Trainer
 from graftrec.training.validator import Validator
 
@@ -68,7 +68,7 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
             if best is not None and scores[power] <= best.score:
                 break
             scorer = partial(
-                to_scorer, validation.train, vectors.with_item_length(power), self.uses
+                _to_scorer, validation.train, vectors.with_item_length(power), self.uses
             )
             best = Trial({**chosen, "item_length": power}, scores[power], scorer)
             if run.seconds_left < 0.3 * allowed:
@@ -78,7 +78,7 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
 
     def fit(self, data: Dataset, run: FitContext) -> Scorer:
         [(vectors, _)] = self._train(data, run, None)
-        return to_scorer(data, vectors.with_item_length(self.training.item_lengths[0]), self.uses)
+        return _to_scorer(data, vectors.with_item_length(self.training.item_lengths[0]), self.uses)
 
     def _train(
         self, data: Dataset, run: FitContext, validation: Validation | None
@@ -91,6 +91,10 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
                 label = " ".join([self.name, *(f"{key}={value}" for key, value in tried.items())])
                 stage = TrainSpec(label, training.lr, training.epochs, training.item_lengths)
                 yield trainer.train(network, stage), {**trainer.chosen, **tried}
+
+
+def _to_scorer(data: Dataset, trained: Vectors, uses: frozenset[str]) -> Scorer:
+    return scorer_of_active(data, trained.users, trained.items, uses, trained.head)
 
 
 def fusion_configs(fusion: type[Fusion], config: Options, trainer: Trainer) -> list[Options]:

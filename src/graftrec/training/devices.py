@@ -36,14 +36,6 @@ def find_device(name: str) -> torch.device:
     return device
 
 
-def prime_allocator() -> None:
-    """glibc keeps freed memory up to twice the largest block that it has freed, of at most 32 MB.
-
-    Below that, each step gives its tables back to the system and faults them in again.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)
-
-
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed PyTorch for the block, and give the caller's random state back afterwards."""

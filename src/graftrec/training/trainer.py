@@ -15,11 +15,12 @@ from graftrec.messages import GraftrecError, count
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Network, TrainSpec, Vectors
 from graftrec.training.config import Training
-from graftrec.training.devices import find_device, prime_allocator
+from graftrec.training.devices import find_device
 from graftrec.training.distributed import columns_of
 from graftrec.training.sampling import Sampler
 from graftrec.training.state import TrainState
 from graftrec.training.validator import Validator
+from graftrec.util.threads import prime_allocator
 
 MAX_EPOCHS = 300
 UNVALIDATED_EPOCHS = 40
@@ -55,7 +56,7 @@ class Trainer:
     def train(self, network: Network, stage: TrainSpec) -> Vectors:
         sampler, checkpoints, started = self.sampler, self.run.checkpoints, time.perf_counter()
         network.to(sampler.device)
-        optimizer = torch.optim.Adam(network.parameters(), stage.lr, fused=True)
+        optimizer = network.optimizer(stage.lr)
         state = TrainState(network, optimizer, sampler.rng, sampler.device, stage.item_lengths[0])
         shapes = [list(each.shape) for each in network.parameters()]
         about = [stage.label, shapes, sampler.liked.nnz, self.validation is None]
@@ -141,7 +142,7 @@ def _nearby(
 def _vectors(network: Network, stage: TrainSpec, epoch: int) -> Vectors:
     network.eval()
     users, items = (network.loss.columns.whole(side).cpu().numpy().copy() for side in network())
-    vectors = Vectors(users, items, network.head_arrays())
+    vectors = Vectors(users, items, network.head_arrays(), network.encoder_arrays())
     if not all(np.abs(side).max() < 1e9 for side in vectors):
         raise _diverged(stage, epoch)
     return vectors

@@ -8,6 +8,7 @@ from graftrec.evaluation.validation import K, Validation
 from graftrec.nn.columns import ColumnShard
 from graftrec.nn.network import Vectors
 from graftrec.scoring.head import BLOCK_PAIRS, pair_scores
+from graftrec.scoring.query import renumbered
 from graftrec.scoring.topk import BLOCK_CELLS, NO_ITEM, blocks
 
 _GPU_GROWTH = 64
@@ -19,29 +20,31 @@ class Validator:
 
     def __init__(self, validation: Validation, device: torch.device, columns: ColumnShard) -> None:
         self.validation, self.device, self.columns = validation, device, columns
-        self._barred = validation.barred[columns.own]
+        self._items = validation.train.active_items
+        numbers = np.full(len(validation.train.items), NO_ITEM, np.int32)
+        numbers[self._items] = np.arange(len(self._items))
+        self._barred = renumbered(validation.barred[columns.own], numbers, len(self._items))
 
     def __call__(self, vectors: Vectors) -> float:
-        """NDCG@10, from vectors of the active users and items. Other items get the mean vector."""
+        """NDCG@10, from vectors of the active users and items. Only those items are ranked."""
         validation, train = self.validation, self.validation.train
         asked = np.searchsorted(train.active_users, validation.users[self.columns.own])
-        catalogue = np.tile(vectors.items.mean(axis=0), (len(train.items), 1))
-        catalogue[train.active_items] = vectors.items
-        users, items = self._placed(vectors.users[asked]), self._placed(catalogue)
-        head = [self._placed(layer) for layer in vectors.head or []]
+        users, items = self._on_device(vectors.users[asked]), self._on_device(vectors.items)
+        head = [self._on_device(layer) for layer in vectors.head or []]
         cells = (BLOCK_PAIRS if head else BLOCK_CELLS) * (_GPU_GROWTH if users.is_cuda else 1)
-        offsets, barred = self._barred.indptr, self._placed(self._barred.indices).long()
-        owners = torch.repeat_interleave(self._placed(np.diff(offsets))).long()
+        offsets, barred = self._barred.indptr, self._on_device(self._barred.indices).long()
+        owners = torch.repeat_interleave(self._on_device(np.diff(offsets))).long()
         picks = []
         for block in blocks(len(users), len(items), cells):
             scores = pair_scores(head, users[block], items) if head else users[block] @ items.T
             own = slice(offsets[block.start], offsets[block.start + len(scores)])
             scores[owners[own] - block.start, barred[own]] = -torch.inf
             picks.append(best_columns(scores, min(K, len(items))))
-        ndcg = validation.of_picks(torch.cat(picks).cpu().numpy(), self.columns.own)
-        return float(self.columns.total(self._placed(ndcg).sum())) / len(validation.users)
+        listed = np.append(self._items, NO_ITEM)[torch.cat(picks).cpu().numpy()]
+        ndcg = validation.of_picks(listed, self.columns.own)
+        return float(self.columns.total(self._on_device(ndcg).sum())) / len(validation.users)
 
-    def _placed(self, array: np.ndarray) -> Tensor:
+    def _on_device(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
 

@@ -10,15 +10,12 @@ from graftrec.data.dataset import Dataset
 from graftrec.io.sources.files import TABLE_SUFFIXES
 from graftrec.messages import GraftrecError
 from graftrec.model.card import ModelCard
+from graftrec.model.file.combiner import pack_combiner, unpack_combiner
 from graftrec.model.file.data import check_data, migrate_data, pack_data, unpack_data
+from graftrec.model.file.migrations import migrate_combiner
 from graftrec.model.file.safetensors import packed, read_archive, read_outline, write_archive
 from graftrec.model.file.validate import check_card, check_combiner
-from graftrec.ranking.blend import Blend
-from graftrec.ranking.combiner import Combiner, Sum
-from graftrec.ranking.features import Signal
-from graftrec.ranking.rankers import Ranker
-from graftrec.scoring import SCORERS, Scorer
-from graftrec.scoring.item_stats import ItemStats, TimeQuantiles
+from graftrec.ranking.combiner import Combiner
 from graftrec.util.files import check_output, lock, replacing
 from graftrec.util.paths import PathLike
 
@@ -80,8 +77,8 @@ def read(path: PathLike, *, mapped: bool = False) -> Contents:
             )
         tree = read_archive(path, may_lack_checksum=version < 3, mapped=mapped)
         migrate_data(tree, version)
-        if version < 2:
-            tree["combine"]["popularity"] = unpack_data(tree).popularity
+        if version < FORMAT_VERSION:
+            migrate_combiner(tree, version, unpack_data(tree))
         return _unpack(tree)
     except (GraftrecError, MemoryError):
         raise
@@ -91,34 +88,6 @@ def read(path: PathLike, *, mapped: bool = False) -> Contents:
         raise GraftrecError(
             f"{path} is not a graftrec model, or is damaged. Copy it again, or fit anew."
         ) from error
-
-
-def pack_scorer(scorer: Scorer) -> dict[str, Any]:
-    kinds = {each: kind for kind, each in SCORERS.items()}
-    return {"kind": kinds[type(scorer)], "fields": packed(scorer)}
-
-
-def unpack_scorer(tree: dict[str, Any]) -> Scorer:
-    return SCORERS[tree["kind"]](**tree["fields"])
-
-
-def pack_combiner(combiner: Combiner) -> dict[str, Any]:
-    combine = {key: each for key, each in packed(combiner).items() if key != "scorers"}
-    return {
-        "scorers": [pack_scorer(each) for each in combiner.scorers],
-        "combine": {"kind": "blend" if isinstance(combiner, Blend) else "sum", **combine},
-    }
-
-
-def unpack_combiner(tree: dict[str, Any]) -> Combiner:
-    combine = dict(tree["combine"])
-    kind = {"sum": Sum, "blend": Blend}[combine.pop("kind")]
-    if kind is Blend:
-        activity = combine["activity"]
-        combine["activity"] = ItemStats(**activity | {"clock": TimeQuantiles(**activity["clock"])})
-        for key, record in (("signals", Signal), ("rankers", Ranker)):
-            combine[key] = {name: record(**each) for name, each in combine[key].items()}
-    return kind([unpack_scorer(each) for each in tree["scorers"]], **combine)
 
 
 def _unpack(tree: dict[str, Any]) -> Contents:

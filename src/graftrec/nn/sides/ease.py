@@ -3,7 +3,7 @@
 import numpy as np
 
 from graftrec.algorithm import FitContext
-from graftrec.classic.balanced_ease import BalancedEase
+from graftrec.classic.ease import BalancedEase
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors
 from graftrec.nn.sides.side import Side

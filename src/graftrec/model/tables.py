@@ -7,18 +7,19 @@ from operator import methodcaller
 import numpy as np
 import pandas as pd
 
+from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.events import read_later_events
 from graftrec.io.features import stacked
 from graftrec.io.item_lists import ItemSource
 from graftrec.io.table import Source
 from graftrec.model import updating
 from graftrec.model.file.format import Contents
-from graftrec.model.pipeline import Pipeline, Recommendations, pick_table
-from graftrec.model.request import Request, listed_ids, requested_ids
+from graftrec.model.pipeline import Pipeline, Recommendations
+from graftrec.model.request import VISITOR, Request, history_table, listed_ids, requested_ids
 from graftrec.options import at_least_one
 from graftrec.ranking.diversity import Diversifier
 from graftrec.ranking.explain import Explainer
-from graftrec.scoring.topk import NO_ITEM, blocks
+from graftrec.scoring.topk import NO_ITEM, TopK
 from graftrec.util.cluster import Cluster
 from graftrec.util.memory import need_memory
 
@@ -53,16 +54,16 @@ class RecommendOptions:
         way_out = "Ask for a smaller -k, or write a folder of parts with -o DIR/."
         need_memory(rows * _BYTES_A_PICK, f"a table of {rows:,} picks", way_out)
         if self.cluster is None or not len(request.users):
-            lists = pipeline.lists(request.query, request.eligible)
+            lists = pipeline.recommend(request.query, request.within)
         else:
             lists = Recommendations.joined([each for _, each in self._in_parts(pipeline, request)])
-        return _described(pick_table("user", request.users, model.data.items, lists.picks), lists)
+        return _described(pick_table("user", request.users, model.data.items, lists.top), lists)
 
     def parts(self, model: Contents) -> Iterator[pd.DataFrame]:
         model, pipeline, request = self._prepared(model)
         users, items = request.users.of_one_type(), model.data.items.of_one_type()
         for rows, lists in self._in_parts(pipeline, request):
-            yield _described(pick_table("user", users.subset(rows), items, lists.picks), lists)
+            yield _described(pick_table("user", users.subset(rows), items, lists.top), lists)
 
     def _prepared(self, model: Contents) -> tuple[Contents, Pipeline, Request]:
         if self.items is not None:
@@ -80,12 +81,15 @@ class RecommendOptions:
         )
 
     def _request(self, model: Contents) -> Request:
-        data, history, users = model.data, self.history, self.users
-        log = None if history is None else read_later_events(history, "history", data)
+        data, users = model.data, self.users
         table = None if users is None else stacked(updating.user_tables(model, users))[0]
         asked = [] if self.ids is None else [requested_ids(data, self.ids)]
         if self.for_users is not None:
             asked.append(listed_ids(data, self.for_users))
+        history = history_table(data, self.history, pd.concat(asked) if asked else None)
+        log = None if history is None else read_later_events(history, "history", data)
+        if not asked and self.history is not None and log is None:
+            asked = [pd.Series([VISITOR], dtype="str")]
         if not asked and log is not None:
             asked = [log.users.values]
         elif not asked:
@@ -97,10 +101,10 @@ class RecommendOptions:
     def _in_parts(
         self, pipeline: Pipeline, request: Request
     ) -> Iterator[tuple[slice, Recommendations]]:
-        query, eligible = request.query, request.eligible
-        users, items = query.history.shape
-        parts = list(blocks(users, items, pipeline.combiner.block_cells, BLOCKS_A_PART))
-        jobs = (methodcaller("lists", query[rows], eligible[rows]) for rows in parts)
+        query, within = request.query, request.within
+        size = BLOCKS_A_PART * pipeline.combiner.block_users(query.catalogue)
+        parts = [slice(start, start + size) for start in range(0, len(query), size)]
+        jobs = (methodcaller("recommend", query[rows], within[rows]) for rows in parts)
         if self.cluster is None:
             yield from zip(parts, (job(pipeline) for job in jobs), strict=True)
             return
@@ -108,8 +112,21 @@ class RecommendOptions:
             yield from zip(parts, cluster.map(jobs), strict=True)
 
 
+def pick_table(heading: str, owners: Vocabulary, items: Vocabulary, top: TopK) -> pd.DataFrame:
+    """A row for each listed item, with the id of its list's owner under `heading`."""
+    row, place = np.nonzero(top.items != NO_ITEM)
+    return pd.DataFrame(
+        {
+            heading: owners.as_given(row),
+            "item": items.as_given(top.items[row, place]),
+            "rank": place + 1,
+            "score": top.scores[row, place],
+        }
+    )
+
+
 def _described(frame: pd.DataFrame, lists: Recommendations) -> pd.DataFrame:
-    filled = lists.picks.items != NO_ITEM
+    filled = lists.top.items != NO_ITEM
     frame["basis"] = pd.Index(lists.basis, dtype="str")[np.nonzero(filled)[0]]
     if lists.reasons is not None:
         frame["why"] = pd.Index(lists.reasons[filled], dtype="str")

@@ -1,0 +1,139 @@
+"""What rankers are trained on: queries made from training rows, and the held-out likes to find."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+
+from graftrec.data.dataset import Dataset
+from graftrec.data.events import Events
+from graftrec.evaluation.splits import Split
+from graftrec.scoring import Query
+from graftrec.scoring.filters import marks
+from graftrec.scoring.query import is_positive
+from graftrec.scoring.topk import place_in_run
+from graftrec.util.sparse import scaled
+
+WITHHELD = 0.05
+FEWEST_WITHHELD = 30
+"""Small data withholds this many instead, if that is within a seventh."""
+MAX_QUERIES = 15_000
+MAX_STEPS_A_USER = 30
+"""So that a few busy users do not supply most of the next-item queries."""
+MAX_PREFIX = 500
+"""Of the events before a next item, a query holds this many of the latest."""
+
+
+@dataclass(frozen=True)
+class RankingTask:
+    """Queries of one mode, in random order so that stopping early leaves a fair sample."""
+
+    mode: str
+    query: Query
+    likes: dict[str, sp.csr_array]
+    """For the "warm", "cold" and "repeat" segments, all the likes that theirs are a share of."""
+    is_warm: np.ndarray
+
+    @cached_property
+    def seen(self) -> sp.csr_array:
+        assert self.query.events is not None
+        return self.query.events.seen(self.query.history.shape)
+
+    def relevant(self, kind: str) -> sp.csr_array:
+        """The likes that the ranker of this kind of item should find."""
+        if kind == "repeat":
+            return (self.likes[kind] * self.query.history) > 0
+        return scaled(self.likes[kind] > self.seen, columns=self.is_warm == (kind == "warm")) > 0
+
+
+@dataclass(frozen=True)
+class ColdStartSplit:
+    """A validation split that also withholds whole users and items, to simulate cold start."""
+
+    split: Split
+    """Its training rows lack the withheld users and items."""
+    ordinary: sp.csr_array
+    """The likes that the split would have held out in any case."""
+    withheld_items: np.ndarray
+
+    @classmethod
+    def from_split(cls, split: Split, rng: np.random.Generator) -> "ColdStartSplit":
+        users, items = _some(split.train.active_users, rng), _some(split.train.active_items, rng)
+        return cls(split.with_cold_start(users, items), split.held_out.liked, items)
+
+    @property
+    def train(self) -> Dataset:
+        return self.split.train
+
+    @cached_property
+    def is_warm(self) -> np.ndarray:
+        """The items that the scorers have likes to learn from."""
+        return self.train.with_sessions_as_users().popularity > 0
+
+    @cached_property
+    def tuning(self) -> Split:
+        """For choosing a scorer's options: the likes of known users for warm items."""
+        split, unseen = replace(self.split, repeats=False), self.ordinary > self.train.seen
+        relevant = scaled(unseen, columns=self.train.popularity > 0) > 0
+        vars(split).update(train=self.train, relevant=relevant)
+        return split
+
+    @cached_property
+    def cold_items(self) -> np.ndarray:
+        """The withheld items and real arrivals. Others with no likes may not have existed yet."""
+        is_cold = ~self.is_warm & (self._of_newcomers.sum(axis=0) > 0)
+        is_cold[self.withheld_items] = True
+        return is_cold
+
+    def task(self, has_history: bool, rng: np.random.Generator) -> RankingTask:
+        """For users with training rows, or for those with none."""
+        train, whole = self.train, self._of_newcomers
+        is_kind = (np.diff(train.liked.indptr) > 0) == has_history
+        users = rng.permutation(np.flatnonzero(is_kind & (np.diff(whole.indptr) > 0)))[:MAX_QUERIES]
+        usual = (self.ordinary if has_history else whole)[users]
+        likes = {"warm": usual, "repeat": usual, "cold": whole[users]}
+        mode = "history" if has_history else "none"
+        return RankingTask(mode, Query.of(train, users), likes, self.is_warm)
+
+    def next_item_task(self, rng: np.random.Generator) -> RankingTask:
+        """Each query is a user's events before a held-out one that no training event follows."""
+        data, events = self.split.data, self.split.data.events
+        order = np.lexsort((events.order, events.time, events.user))
+        events, is_held = events[order], self.split.held[order]
+        starts = np.searchsorted(events.user, events.user)
+        last_trained = np.full(len(data.users), -1)
+        last_trained[events.user[~is_held]] = np.flatnonzero(~is_held)
+        is_like = (data.liked[events.user, events.item] > 0) & is_positive(events)
+        likes_before = np.cumsum(is_like) - is_like
+        steps = np.flatnonzero(is_like & (likes_before > likes_before[starts]))
+        steps = rng.permutation(steps[steps > last_trained[events.user[steps]]])
+        # A user's queries stay together, so that they share a fold.
+        turn = rng.permutation(len(data.users))[events.user[steps]]
+        steps = steps[np.argsort(turn, kind="stable")][
+            place_in_run(np.sort(turn)) < MAX_STEPS_A_USER
+        ]
+        steps = steps[np.sort(rng.permutation(len(steps))[:MAX_QUERIES])]
+
+        counts = np.minimum(steps - starts[steps], MAX_PREFIX)
+        rows = np.repeat(np.arange(len(steps), dtype=np.int32), counts)
+        earlier = events[steps[rows] - counts[rows] + place_in_run(rows)]
+        query = Query.from_events(self.train, events.user[steps], _as_users(earlier, rows))
+        kept = np.flatnonzero(query.has_history)
+        following = marks(events.item[steps[kept], None], len(data.items))
+        likes = dict.fromkeys(("warm", "cold", "repeat"), following)
+        return RankingTask("next", query[kept], likes, self.is_warm)
+
+    @property
+    def _of_newcomers(self) -> sp.csr_array:
+        """In a random split any of a newcomer's likes could come next, so all are used."""
+        return self.ordinary if self.split.by_time else self.split.data.liked
+
+
+def _as_users(events: Events, users: np.ndarray) -> Events:
+    return replace(events, user=users).sorted()
+
+
+def _some(numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    count = max(int(WITHHELD * len(numbers)), min(FEWEST_WITHHELD, len(numbers) // 7))
+    return rng.choice(numbers, count, replace=False)
