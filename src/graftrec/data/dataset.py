@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 import scipy.sparse as sp
 
+from graftrec.data.attributes import Attributes
 from graftrec.data.events import NO_SESSION, Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.schema import Schema
@@ -17,7 +18,7 @@ from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
 _BY_USER = ("user_features",)
-_BY_ITEM = ("item_features", "titles")
+_BY_ITEM = ("item_features", "item_attributes", "titles")
 """The fields that have an entry for each user, and for each item."""
 
 
@@ -33,6 +34,7 @@ class Dataset:
     items: Vocabulary
     events: Events
     rules: Schema
+    item_attributes: Attributes
     user_features: Features | None = None
     item_features: Features | None = None
     titles: pd.Index | None = None

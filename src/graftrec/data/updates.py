@@ -19,6 +19,10 @@ class SentTable:
     def keep(self, rows: np.ndarray) -> "SentTable":
         return SentTable(self.name, self.ids[rows], self.columns, [x[rows] for x in self.cells])
 
+    def without(self, columns: list[str]) -> "SentTable":
+        kept = {x: y for x, y in zip(self.columns, self.cells, strict=True) if x not in columns}
+        return SentTable(self.name, self.ids, list(kept), list(kept.values()))
+
     def changed_since(self, earlier: list["SentTable"]) -> "SentTable":
         """The rows of the ids that no `earlier` table describes in the same way."""
         alike = [each._digests() for each in earlier if each.columns == self.columns]

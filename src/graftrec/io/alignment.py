@@ -53,7 +53,8 @@ def later_tables(
                 f"{table.name} has its ids in {quote(key.name)}, which may not be the model's "
                 f"{role} ids.\n  Give those in a column called {quote(data.rules.column(role))}."
             )
-        if features is not None:
+        # Any column of an item table can serve rules.
+        if features is not None and (role == "user" or not table.columns):
             table.require_any(features.encoders)
     # Where some ids differ only in letter case, a new spelling may well be a new id.
     if data.rules.literal or not known.ids.str.lower().is_unique:

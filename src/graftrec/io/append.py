@@ -13,6 +13,7 @@ from graftrec.data.features import Features
 from graftrec.data.names import is_made_up
 from graftrec.data.updates import SentTable
 from graftrec.data.vocabulary import UNKNOWN
+from graftrec.io.attributes import with_attributes
 from graftrec.io.columns import named
 from graftrec.io.event_features import commonest_values
 from graftrec.io.events import EventLog
@@ -33,7 +34,10 @@ def with_log(data: Dataset, log: EventLog, *, all_new: bool = False) -> Dataset:
 
 
 def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool = False) -> Dataset:
-    """Add a table's new users or items and, unless `new_only`, describe the known ones anew."""
+    """Add a table's new users or items and, unless `new_only`, describe the known ones anew.
+
+    The values that rules go by follow any table that was given, also for known items.
+    """
     first = len(getattr(data, f"{role}s")) if new_only else 0
     data = data.with_ids(role, table.key.values)
     ids, features = getattr(data, f"{role}s"), _features(data, role)
@@ -50,6 +54,11 @@ def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool 
         if (taken := (given != "") & (np.arange(len(given)) >= first)).any():
             titles = given.where(taken, "" if data.titles is None else data.titles)
             data = replace(data, titles=titles)
+        for part in table.stacked_from or [table]:
+            owners = part.key.numbers_in(ids)
+            owners = np.where(owners < first, UNKNOWN, owners) if part.from_events else owners
+            attributes = with_attributes(data.item_attributes, part, owners, {})
+            data = replace(data, item_attributes=attributes)
     sent = table.as_sent(columns).keep(table.key.numbers_in(ids) >= first)
     return replace(data, updates=data.updates.with_table(role, sent))
 
@@ -115,6 +124,7 @@ def _newcomers(log: EventLog, role: str, data: Dataset) -> FeatureTable | None:
     """What the events' own columns say of their users or items, if the model reads any of them."""
     features, title = _features(data, role), data.rules.title_col if role == "item" else None
     read = [each.name for each in features.encoders] if features else [title or ""]
+    read += [each.name for each in data.item_attributes.columns if role == "item"]
     names = [named(log.table, name) for name in read if name and not is_made_up(name)]
     unused = [name for name in log.unused_columns if name in names]
     has_ids = role == "item" or len(log.users.filled)

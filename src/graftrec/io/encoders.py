@@ -6,13 +6,7 @@ import scipy.sparse as sp
 
 from graftrec.data.features import BLANK, ColumnEncoder
 from graftrec.data.schema import DateOrder, FeatureKind
-from graftrec.io.infer_types import (
-    IDEOGRAPHS,
-    LIST_PADDING,
-    LIST_SEPARATORS,
-    UNSPACED,
-    list_separator,
-)
+from graftrec.io.infer_types import IDEOGRAPHS, LIST_PADDING, UNSPACED, some_separator
 from graftrec.io.parse import date_order, parse_numbers, parse_times, says_nothing
 from graftrec.io.table import Column
 from graftrec.util.sparse import unit_rows
@@ -28,11 +22,7 @@ def fit_encoder(
     """Learn the tokens of `column`. `owners` numbers the user or item of each row."""
     encoder = ColumnEncoder(name=column.name, kind=kind, cuts_words=kind == "text")
     if kind == "list":
-        present = [
-            each for each in LIST_SEPARATORS if column.values.str.contains(each, regex=False).any()
-        ]
-        separator = list_separator(column) or next(iter(present), "|")
-        encoder = encoder.model_copy(update={"separator": separator})
+        encoder = encoder.model_copy(update={"separator": some_separator(column)})
     if kind == "date":
         encoder = encoder.model_copy(update={"date_order": date_order(column, order)})
     if kind in ("number", "date"):

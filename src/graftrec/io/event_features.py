@@ -25,14 +25,17 @@ def feature_columns(log: EventLog, taken: set[str]) -> dict[str, list[str]]:
     chosen = {plain(name): kind for name, kind in rules.feature_kinds.items()}
     for name in log.unused_columns:
         key = plain(name)
-        if key in taken or chosen.get(key) == "ignore":
+        if key in taken:
             continue
         if key == plain(rules.title_col or ""):
             found["item"].append(name)
         elif key in chosen or not (key in _OF_THE_EVENT or _is_nameless(log.table, name)):
             steadiness = _steadiness(log, log.table.column(name))
             role = max(steadiness, key=steadiness.__getitem__)
-            if key in chosen or steadiness[role] >= STEADY:
+            is_steady = steadiness[role] >= STEADY
+            # A column that is no feature still serves rules, if it describes items.
+            is_ignored = chosen.get(key) == "ignore"
+            if (is_steady and role == "item") if is_ignored else (is_steady or key in chosen):
                 found[role].append(name)
     return found
 

@@ -31,6 +31,8 @@ class FeatureTable:
     key: Column
     rules: Schema
     from_events: bool = False
+    stacked_from: tuple["FeatureTable", ...] = ()
+    """The tables whose rows it holds, if they are several."""
 
     @classmethod
     def read(cls, source: Source, role: str, rules: Schema, known: Vocabulary) -> "FeatureTable":
@@ -77,6 +79,10 @@ class FeatureTable:
 
     def is_keyed_as(self, ids: Column) -> bool:
         return plain(self.key.name) == plain(ids.name) and not is_made_up(ids.name)
+
+    def names_users(self, name: str) -> bool:
+        """Whether a column of an item table holds user ids, as that of who tagged an item does."""
+        return plain(name) == plain(self.rules.user_col or "-x") and not is_made_up(name)
 
     def has_any(self, encoders: tuple[ColumnEncoder, ...]) -> bool:
         return any(self.find(encoder.name) for encoder in encoders)
@@ -173,7 +179,7 @@ def stacked(tables: list[FeatureTable]) -> tuple[FeatureTable, list[dict[str, st
         frames.append(pd.DataFrame({"": each.key.cells, **cells}))
     name = " and ".join(each.name for each in tables)
     table = Table(name, pd.concat(frames, ignore_index=True), has_header=False)
-    return FeatureTable(table, table.column(""), first.rules), labels
+    return FeatureTable(table, table.column(""), first.rules, stacked_from=tuple(tables)), labels
 
 
 def read_vectors(source: FeatureTable) -> tuple[pd.Index, np.ndarray]:

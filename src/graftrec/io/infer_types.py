@@ -16,8 +16,9 @@ LIST_SEPARATORS = ("|", ";", ",", "\uff1b", "\uff0c", "\u3001", ">", " / ", "\n"
 LIST_PADDING = " []{}'\""
 """Lists are often saved as ['a', 'b']."""
 
-_NEARLY_ALL = 0.9
-_CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode"}
+NEARLY_ALL = 0.9
+CODE_WORDS = {"id", "code", "zip", "zipcode", "postcode"}
+_TITLE_WORDS = 20
 _ROW_NUMBERS = {"index", "row", "rownumber", "no", "nr"}
 _MEASURE_WORDS = {
     *("age", "year", "years", "price", "cost", "amount", "income", "count", "size", "weight"),
@@ -34,13 +35,13 @@ def guess_kind(column: Column) -> FeatureKind:
         return "category" if declared == "token" else "number"
     says_something = ~says_nothing(column.values)
     values = column.values[says_something]
-    if values.empty or last_word(column.name) in _CODE_WORDS:
+    if values.empty or last_word(column.name) in CODE_WORDS:
         return "category"
     rows = np.bincount(column.codes)[says_something]
     repeats = len(values) <= rows.sum() / 2
 
     numbers = parse_numbers(values)
-    if np.average(~np.isnan(numbers), weights=rows) >= _NEARLY_ALL:
+    if np.average(~np.isnan(numbers), weights=rows) >= NEARLY_ALL:
         if plain(column.name) in USUAL_NAMES["time"]:
             return "date"
         if values.str.match(r"0\d+$").any():
@@ -48,19 +49,25 @@ def guess_kind(column: Column) -> FeatureKind:
         is_whole = not (numbers % 1 > 0).any()
         is_code = is_whole and repeats and last_word(column.name) not in _MEASURE_WORDS
         return "category" if is_code else "number"
-    if np.average(looks_like_date(values), weights=rows) >= _NEARLY_ALL:
+    if np.average(looks_like_date(values), weights=rows) >= NEARLY_ALL:
         return "date"
     if list_separator(column) is not None:
         return "list"
     joined_words = rf"^[\w-]*[A-Za-z]{{3}}[-_][A-Za-z]{{3}}[\w-]*$|[{UNSPACED}]{{3}}"
     has_words = values.str.contains(rf"\S\s+\S|{joined_words}").mean() >= 0.5
-    is_prose = _word_counts(values).mean() > 5
-    return "text" if is_prose or (has_words and not repeats) else "category"
+    is_long = _word_counts(values).mean() > 5
+    return "text" if is_long or (has_words and not repeats) else "category"
 
 
 def _word_counts(values: pd.Series) -> pd.Series:
     """In a script with no spaces, a word has about two characters."""
     return values.str.count(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
+
+
+def is_prose(column: Column) -> bool:
+    """Whether it holds descriptions, which are longer than any title or list of tags."""
+    first = column.filled[:1000]
+    return bool(_word_counts(first).mean() > _TITLE_WORDS and list_separator(column) is None)
 
 
 def why_useless(column: Column, is_only_column: bool) -> str | None:
@@ -85,7 +92,7 @@ def holds_titles(column: Column) -> bool:
     values = column.filled
     if len(values) < 0.8 * len(column.codes) or guess_kind(column) != "text":
         return False
-    return bool(values.str.count(r"\S+").mean() <= 20)
+    return bool(values.str.count(r"\S+").mean() <= _TITLE_WORDS)
 
 
 def list_separator(column: Column) -> str | None:
@@ -108,3 +115,9 @@ def list_separator(column: Column) -> str | None:
         if is_short and (separator == "|" or parts.duplicated(keep=False).mean() >= 0.5):
             return separator
     return None
+
+
+def some_separator(column: Column) -> str:
+    """The separator of a column that is known to hold lists."""
+    present = (x for x in LIST_SEPARATORS if column.values.str.contains(x, regex=False).any())
+    return list_separator(column) or next(present, "|")

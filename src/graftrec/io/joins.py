@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from graftrec.data.attributes import Attributes
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import plain
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.alignment import count_matches
+from graftrec.io.attributes import with_attributes
 from graftrec.io.encoders import fit_encoder
 from graftrec.io.features import FeatureTable, stacked
 from graftrec.io.infer_types import guess_kind, why_useless
@@ -28,6 +30,14 @@ class JoinedTables:
     """All of its tables as one."""
     title_col: str | None = None
     summaries: tuple[TableSummary, ...] = ()
+
+    def attributes(self) -> Attributes:
+        """The real values of the tables' columns."""
+        none = Attributes(len(self.ids))
+        if self.table is None:
+            return none
+        kinds = {x.name: x.kind for x in (self.features.encoders if self.features else ())}
+        return with_attributes(none, self.table, self.table.key.numbers_in(self.ids), kinds)
 
 
 def join(

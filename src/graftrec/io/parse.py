@@ -5,15 +5,13 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from graftrec.data.attributes import TRUTHS
 from graftrec.data.schema import DateOrder
 from graftrec.io.table import Column
 from graftrec.messages import GraftrecError, examples, quote
 
 _NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
 _NO_VALUE += ["unrated", "not rated", "no rating", "infinity", "-infinity"]
-_TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], "1") | dict.fromkeys(
-    ["false", "f", "no", "n"], "0"
-)
 _YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
 _SPREADSHEET_1970 = 25_569
 _NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
@@ -51,7 +49,7 @@ def parse_numbers(values: pd.Series) -> np.ndarray:
 
 def parse_ratings(values: pd.Series) -> np.ndarray:
     """As `parse_numbers`, with true or yes as 1 and false or no as 0."""
-    return parse_numbers(values.str.lower().replace(_TRUTHS))
+    return parse_numbers(values.str.lower().replace(TRUTHS))
 
 
 def date_order(column: Column, given: DateOrder | None) -> DateOrder | None:

@@ -63,6 +63,7 @@ def read_dataset(
         items=item.ids,
         events=log.numbered(user.ids, item.ids),
         rules=log.rules.with_(title_col=item.title_col),
+        item_attributes=item.attributes(),
         user_features=user.features,
         item_features=item.features,
         titles=titles,
@@ -83,13 +84,16 @@ def _with_earlier_updates(
 ) -> Dataset:
     """With what the earlier model has from updates, unless this fit's own tables have it now."""
 
-    def unlisted(sent: SentTable, table: FeatureTable | None) -> SentTable:
+    def lacking(sent: SentTable, table: FeatureTable | None) -> list[SentTable]:
+        """The ids that `table` lacks, and for the other ids the columns that it lacks."""
         if table is None:
-            return sent
-        return sent.keep(Vocabulary(pd.Index(table.key.values)).find(sent.ids) == UNKNOWN)
+            return [sent]
+        is_listed = Vocabulary(pd.Index(table.key.values)).find(sent.ids) != UNKNOWN
+        rest = sent.keep(is_listed).without([name for name in sent.columns if table.find(name)])
+        return [sent.keep(~is_listed), *([rest] if rest.columns else [])]
 
     tables = {
-        role: [unlisted(each, joined[role].table) for each in own]
+        role: [part for each in own for part in lacking(each, joined[role].table)]
         for role, own in earlier.updates.tables.items()
     }
     grown = with_updates_of(data, earlier, tables)
@@ -170,7 +174,7 @@ def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summ
         disliked=data.seen.nnz - data.liked.nnz,
         returns=int((log.quantity < 0).sum()),
         time_span=(np.nanmin(log.time), np.nanmax(log.time)) if timed else None,
-        tables=tables,
+        tables=[each for each in tables if each.columns or not each.from_events],
         most_popular=[titles[item] or data.items.ids[item] for item in best],
         **left_out_of(log.table),
     )

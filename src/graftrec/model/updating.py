@@ -67,12 +67,24 @@ def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
     for table in [stacked(tables)[0]] if new_only and tables else tables:
         data = append.with_table(model.data, table, "item", new_only=new_only)
         added = len(data.items) - len(model.data.items)
-        model = _with_data(
-            model, data, data.items.find(table.key.values[: 0 if new_only else None])
-        )
-        if added and not any(x.reads_item_features for x in model.combiner.scorers):
+        features = data.item_features
+        is_described = features is not None and table.has_any(features.encoders)
+        described = table.key.values[: None if is_described and not new_only else 0]
+        if new := [
+            x.name for x in data.item_attributes.columns[len(model.data.item_attributes.columns) :]
+        ]:
+            note(f"{table.name}: rules can now also go by {examples(new, 10)}.")
+        model = _with_data(model, data, data.items.find(described))
+        if added and not (
+            is_described and any(x.reads_item_features for x in model.combiner.scorers)
+        ):
+            lack = (
+                "learned from none of these columns"
+                if features and not is_described
+                else "has no item features"
+            )
             note(
-                f"this {model.card.name} model has no item features, so it cannot tell who will "
+                f"this {model.card.name} model {lack}, so it cannot tell who will "
                 f"like the {count(added, 'new item')} in {table.name}."
             )
     return model

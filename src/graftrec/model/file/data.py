@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
+from graftrec.data.attributes import UNRECORDED, Attribute, Attributes
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
 from graftrec.data.features import ColumnEncoder, Features
@@ -21,6 +23,7 @@ _SAVED = (
     "rules",
     "user_features",
     "item_features",
+    "item_attributes",
     "titles",
     "updates",
 )
@@ -46,6 +49,29 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
             events["action"] = np.zeros(len(events["user"]), np.int8)
         tree["rules"]["literal"] = True
         tree["updates"] = packed(Updates.none())
+        tree["item_attributes"] = packed(_recovered_attributes(tree))
+
+
+def _recovered_attributes(tree: dict[str, Any]) -> Attributes:
+    """The values that an older file's tokens and titles give exactly, unlike bins and words."""
+    features, size = _unpack_features(tree["item_features"]), len(tree["items"]["ids"])
+    encoders, blocks = (features.encoders, features.blocks()) if features else ((), [])
+    found = Attributes(size, lost=tuple(each.name for each in encoders))
+    if features is not None:
+        is_filled = features.matrix[:, ~features.is_value].toarray().T == 0
+    for at, (encoder, block) in enumerate(zip(encoders, blocks, strict=True)):
+        if encoder.kind in ("category", "list") and block.nnz:
+            # Any list may have lost a member, and a category is lost where no token is left.
+            has_other = is_filled[at] & ((encoder.kind == "list") | (np.diff(block.indptr) == 0))
+            members = sp.hstack([block, sp.csr_array(has_other[:, None])], "csr", bool)
+            values = pd.Index([*encoder.tokens[1:], UNRECORDED], dtype="str")
+            column = Attribute(encoder.name, encoder.kind, values, members, encoder.separator)
+            found = found.with_column(column.tidied())
+    if (titles := tree["titles"]) is not None and (name := tree["rules"].get("title_col")):
+        members = sp.diags_array(titles != "", format="csr", dtype=bool)
+        members.eliminate_zeros()
+        found = found.with_column(Attribute(name, "text", titles, members).tidied())
+    return found
 
 
 def unpack_data(tree: dict[str, Any]) -> Dataset:
@@ -54,12 +80,17 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         items=Vocabulary(**tree["items"]),
         events=Events(**tree["events"]),
         rules=Schema(**tree["rules"]),
+        item_attributes=_unpack_attributes(**tree["item_attributes"]),
         user_features=_unpack_features(tree["user_features"]),
         item_features=_unpack_features(tree["item_features"]),
         titles=tree["titles"],
         guests=Events(**tree["guests"]),
         updates=_unpack_updates(tree["updates"]),
     )
+
+
+def _unpack_attributes(size: int, columns: list[dict[str, Any]], lost: list[str]) -> Attributes:
+    return Attributes(size, tuple(Attribute(**each) for each in columns), tuple(lost))
 
 
 def _unpack_updates(tree: dict[str, Any]) -> Updates:
@@ -89,6 +120,10 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
                 isinstance(x, pd.Index) and len(x) == len(sent.ids) for x in (sent.ids, *sent.cells)
             )
         )
+    need(data.item_attributes.size == items)
+    for column in data.item_attributes.columns:
+        need(column.members.shape == (items, len(column.values)) and column.members.dtype == bool)
+        need(column.is_text == (column.kind in ("category", "list", "text")))
     _check_features(data.user_features, users)
     _check_features(data.item_features, items)
 
