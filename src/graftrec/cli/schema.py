@@ -44,7 +44,7 @@ _FLAGS = {
     "rating_col": _flag(_GUESSES, "Ratings, or 'none'."),
     "time_col": _flag(_GUESSES, "Event times, or 'none'."),
     "quantity_col": _flag(_GUESSES, "Quantities, negative for returns, or 'none'."),
-    "session_col": _flag(_WEIGHING, "Sessions or baskets, so that guests show what goes together."),
+    "session_col": _flag(_GUESSES, "Sessions, baskets or orders, or 'none'."),
     "text_col": _flag(_GUESSES, "Reviews, for side=reviews."),
     "title_col": _flag(_GUESSES, "Titles, in an item table or the events."),
     "min_rating": _flag(

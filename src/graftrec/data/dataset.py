@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from graftrec.data.attributes import Attributes
+from graftrec.data.baskets import Baskets
 from graftrec.data.events import NO_SESSION, Events, Likes
 from graftrec.data.features import Features
 from graftrec.data.schema import Schema
@@ -79,6 +80,15 @@ class Dataset:
         """The guests' likes, with a row for each session."""
         visits = _by_session(self.guests)
         return visits.likes((visits.user.max(initial=-1) + 1, len(self.items)), self.rules)
+
+    @cached_property
+    def baskets(self) -> Baskets:
+        """The orders or sessions of users and of guests."""
+        guests = _by_session(self.guests)
+        events = self.events + replace(guests, user=guests.user + len(self.users))
+        return Baskets.from_events(
+            events, len(self.users) - self.visits, len(self.items), self.rules
+        )
 
     @cached_property
     def demand(self) -> np.ndarray:

@@ -54,6 +54,8 @@ class Events:
     """The event's position among the rows as they arrived. It orders events of equal or no time."""
     action: np.ndarray
     """An `Action`, or its negative."""
+    basket: np.ndarray
+    """31 bits of the hash of its order or session, which tell one user's apart, or NO_SESSION."""
 
     @classmethod
     def none(cls) -> "Events":
@@ -66,7 +68,8 @@ class Events:
         item = np.fromiter(chain.from_iterable(items), np.int32, len(user))
         blank = np.full(len(user), np.nan, np.float32)
         order, action = np.arange(len(user), dtype=np.int32), np.zeros(len(user), np.int8)
-        return cls(user, item, blank, blank.astype(float), blank, blank, order, action).sorted()
+        amounts, basket = (blank, blank.astype(float), blank, blank), np.full_like(user, NO_SESSION)
+        return cls(user, item, *amounts, order, action, basket).sorted()
 
     def sorted(self) -> "Events":
         # Each key costs a pass over all events, so those that decide nothing are left out.
@@ -106,7 +109,9 @@ class Events:
             known = known[np.isnan(known.time)]
         if not len(known):
             return np.ones(len(self), bool)
-        here, there = self._tallied(), known._tallied()
+        # An event that was sent without its basket is still the same event.
+        by_basket = min(self.basket.min(), known.basket.min()) != NO_SESSION
+        here, there = self._tallied(by_basket), known._tallied(by_basket)
         return here.merge(there, "left", indicator=True)["_merge"].eq("left_only").to_numpy()
 
     def merged(self, later: "Events") -> "Events":
@@ -136,6 +141,11 @@ class Events:
         """Whether the events have at least two different times."""
         known = self.time[~np.isnan(self.time)]
         return bool(len(known) and known.min() < known.max())
+
+    @property
+    def is_positive(self) -> np.ndarray:
+        """Which events speak for their item, unlike a return, a dislike or an undoing."""
+        return ~(self._is_negative() | (self.weight <= 0) | (self.quantity <= 0))
 
     def of_users(self, users: np.ndarray) -> "Events":
         """The events of `users`, who are renumbered by their position in that array."""
@@ -168,6 +178,20 @@ class Events:
 
     def likes(self, shape: tuple[int, int], rules: Schema) -> Likes:
         """The pairs that were not disliked, rated low, undone, returned in full or of no weight."""
+        firsts, liked, weight = self._judged_pairs(rules)
+        strength = np.log2(1 + weight[liked]) if rules.use_strength else np.ones(liked.sum())
+        latest = np.fmax.reduceat(self.time, firsts)[liked]
+        return Likes(
+            self._matrix(firsts[liked], strength.astype(np.float32), shape),
+            self._matrix(firsts[liked], latest, shape),
+        )
+
+    def are_liked(self, rules: Schema) -> np.ndarray:
+        """For each of `pair_numbers`, whether `likes` has it."""
+        return self._judged_pairs(rules)[1]
+
+    def _judged_pairs(self, rules: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each pair: the position of its first event, whether it is liked, and its weight."""
         starts = self.starts_pair()
         firsts, pairs = np.flatnonzero(starts), np.cumsum(starts) - 1
         stands = self._stands(pairs, len(firsts))
@@ -186,12 +210,7 @@ class Events:
             is_opinion = (self.action != Action.VIEW) | ~np.isnan(self.rating)
             last = self._latest(is_opinion & stands & ~(self.quantity <= 0), pairs)
             liked[pairs[last[is_dislike[last]]]] = False
-        strength = np.log2(1 + weight[liked]) if rules.use_strength else np.ones(liked.sum())
-        latest = np.fmax.reduceat(self.time, firsts)[liked]
-        return Likes(
-            self._matrix(firsts[liked], strength.astype(np.float32), shape),
-            self._matrix(firsts[liked], latest, shape),
-        )
+        return firsts, liked, weight
 
     def _stands(self, pairs: np.ndarray, count: int) -> np.ndarray:
         """Which events neither undo another nor were undone."""
@@ -228,9 +247,9 @@ class Events:
         """A number for each pair. The factor is odd, so that a session's hash loses no bits."""
         return self.user.astype(np.int64) * (2**32 + 1) + self.item
 
-    def _tallied(self) -> pd.DataFrame:
+    def _tallied(self, by_basket: bool) -> pd.DataFrame:
         """The events as a frame, in which equal ones are numbered 0, 1, ..."""
-        frame = pd.DataFrame(vars(self)).drop(columns="order")
+        frame = pd.DataFrame(vars(self)).drop(columns=["order"] + ["basket"] * (not by_basket))
         return frame.assign(nth=frame.groupby(list(frame), dropna=False).cumcount())
 
     def _columns(self) -> list[np.ndarray]:

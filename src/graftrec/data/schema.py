@@ -60,7 +60,7 @@ class Schema(Options):
     quantity_col: str | None = None
     """The column of quantities, or "none". A negative quantity is a return."""
     session_col: str | None = None
-    """The column that groups guests' events into sessions or baskets."""
+    """The column that groups events into sessions, baskets or orders, or "none"."""
     event_col: str | None = None
     """The column of event types, or "none"."""
     event_types: dict[str, Meaning] = {}  # noqa: RUF012

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 
 from graftrec.data.events import EARLIEST_EPOCH_SECONDS
 from graftrec.data.names import (
@@ -74,7 +75,7 @@ def event_columns(table: Table, rules: Schema, *, insist: bool = True) -> Schema
         found[role] = found[role] or _recognise(table, role, rules, taken)
         found[role] = found[role] or _recognise_loosely(table, role, rules, found)
         if role == "user" and not (found["user"] or found["session"] or rules.literal):
-            found["session"] = next(iter(session_columns(table.names)), None)
+            found["session"] = next(iter(_session_columns(table)), None)
     if not table.has_header:
         is_anonymous = not insist and rules.user_col is None
         by_position = _by_position(table, found, "session" if is_anonymous else "user")
@@ -93,9 +94,16 @@ def event_columns(table: Table, rules: Schema, *, insist: bool = True) -> Schema
     return rules.with_(outcome_cols=outcomes, **{f"{role}_col": x for role, x in found.items()})
 
 
-def session_columns(names: list[str]) -> list[str]:
-    """Those of `names` that stand for sessions, and then those that stand for orders."""
-    found = [name for name in names if plain(name) in SESSION_NAMES]
+def holds_baskets(orders: Column, users: Column) -> bool:
+    """Whether it groups rows of one user each, unlike a row's own id or a position in a list."""
+    rows = orders.filled_rows()
+    pairs = pd.unique(orders.codes[rows].astype(np.int64) << 32 | users.codes[rows])
+    return len(pairs) < rows.sum() and len(pairs) <= 1.1 * len(orders.filled)
+
+
+def _session_columns(table: Table) -> list[str]:
+    """The columns that are named for sessions, and then those that are named for orders."""
+    found = [name for name in table.names if plain(name) in SESSION_NAMES]
     return sorted(found, key=lambda name: plain(name) not in USUAL_NAMES["session"])
 
 
@@ -140,7 +148,7 @@ def key_column(table: Table, role: str, rules: Schema) -> str:
 
 def sole_role(table: Table, rules: Schema) -> str | None:
     """The role, user or item, of a table that has only such ids and so cannot be events."""
-    if not table.has_header or rules.owner_col or rules.item_col or session_columns(table.names):
+    if not table.has_header or rules.owner_col or rules.item_col or _session_columns(table):
         return None
     user, item = (id_column(table, role, rules) for role in ("user", "item"))
     role, other = ("user", "item") if user else ("item", "user")

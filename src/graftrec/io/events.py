@@ -2,20 +2,21 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import NO_SESSION, Action, Events
-from graftrec.data.names import plain
+from graftrec.data.names import USUAL_NAMES, plain
 from graftrec.data.schema import Schema
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io import reshape
 from graftrec.io.checks import check_not_lacking
 from graftrec.io.columns import (
     event_columns,
-    session_columns,
+    holds_baskets,
     still_valid,
     text_column,
     unused_columns,
@@ -45,6 +46,8 @@ class EventLog:
     weight: np.ndarray
     quantity: np.ndarray
     action: np.ndarray
+    sessions: np.ndarray
+    """A hash of the session or order, or NO_SESSION."""
     is_event: np.ndarray
     """False for an impression, which is neither a like nor a reason to withhold the item."""
     rules: Schema
@@ -69,11 +72,7 @@ class EventLog:
         """The events with no user, each under the hash of its session."""
         if not (is_guest := ~self.users.filled_rows()).any():
             return Events.none()
-        sessions = np.full(len(self.table), NO_SESSION, np.int64)
-        if (name := self.rules.column("session")) is not None:
-            # Format 3 kept 31 bits, and its events must be recognised if they are sent again.
-            sessions = session_hashes(self.table.column(name)) >> 32 * self.rules.literal
-        return self._events(sessions, items, is_guest)
+        return self._events(self.sessions, items, is_guest)
 
     def reviews(self, users: Vocabulary, items: Vocabulary) -> pd.DataFrame | None:
         """As `Texts.reviews`, if the rules name a column of them."""
@@ -89,7 +88,8 @@ class EventLog:
         item = self.items.numbers_in(items)
         order = np.arange(len(item), dtype=np.int32)
         amounts = self.rating, self.time, self.weight, self.quantity
-        events = Events(user, item, *amounts, order, self.action)
+        baskets = np.where(self.sessions == NO_SESSION, NO_SESSION, self.sessions & 2**31 - 1)
+        events = Events(user, item, *amounts, order, self.action, baskets.astype(np.int32))
         rows = rows & self.is_event & (item >= 0)
         return (events if rows.all() else events[rows]).sorted()
 
@@ -178,6 +178,7 @@ def _parse(
         weight=weight,
         quantity=quantity,
         action=action,
+        sessions=_read_sessions(table, rules),
         is_event=codes != IMPRESSION,
         rules=rules,
         readings=outcomes.readings,
@@ -233,12 +234,21 @@ def _with_people_settled(log: EventLog) -> Schema:
 
 
 def _with_session_column(table: Table, rules: Schema) -> Schema:
-    """The rules with the column of sessions, where most events have no user."""
+    """The rules with the column of sessions, or else of orders, in a table that has users."""
     if rules.session_col or rules.literal:
         return rules
-    if table.column(str(rules.user_col)).filled_rows().mean() >= 0.5:
-        return rules
-    return rules.with_(session_col=next(iter(session_columns(unused_columns(table, rules))), None))
+    unused = unused_columns(table, rules)
+    sessions = (name for name in unused if plain(name) in USUAL_NAMES["session"])
+    users = table.column(str(rules.user_col))
+    orders = (x.name for x in reshape.order_columns(table, unused) if holds_baskets(x, users))
+    return rules.with_(session_col=next(chain(sessions, orders), None))
+
+
+def _read_sessions(table: Table, rules: Schema) -> np.ndarray:
+    if (name := rules.column("session")) is None:
+        return np.broadcast_to(np.int64(NO_SESSION), len(table))
+    # Format 3 kept 31 bits, and its events must be recognised if they are sent again.
+    return session_hashes(table.column(name)) >> 32 * rules.literal
 
 
 def _keyed_by_session(

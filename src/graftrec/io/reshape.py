@@ -49,13 +49,19 @@ def with_continuations_filled(table: Table, rules: Schema) -> Table:
     return replace(table, frame=table.frame.assign(**filled)) if filled else table
 
 
+def order_columns(table: Table, names: list[str]) -> list[Column]:
+    """Those of `names` that may number orders. Shopify calls that column "Name"."""
+    found = (table.column(name) for name in names if plain(name) in USUAL_NAMES["order"])
+    is_number = r"#?\S*\d\S*"
+    return [x for x in found if plain(x.name) != "name" or x.filled.str.fullmatch(is_number).all()]
+
+
 def _continuation_rows(table: Table, rules: Schema) -> np.ndarray | None:
     """The rows that go on with the order above them. None if there are none that lack anything."""
     has_user = table.column(str(rules.user_col)).filled_rows()
-    keys = [x for x in table.names if plain(x) in USUAL_NAMES["order"] and x != rules.item_col]
-    for key in map(table.column, keys):
-        if plain(key.name) == "name" and not key.filled.str.fullmatch(r"#?\S*\d\S*").all():
-            continue
+    orders = order_columns(table, [name for name in table.names if name != rules.item_col])
+    keys = [each.name for each in orders]
+    for key in orders:
         is_same = np.diff(key.codes, prepend=-1) == 0
         continues = is_same & key.filled_rows()
         # An order's lines are together, whereas a position called "order" recurs all over.

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from graftrec.data.attributes import UNRECORDED, Attribute, Attributes
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import Events
+from graftrec.data.events import NO_SESSION, Events
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.schema import Schema
 from graftrec.data.updates import SentTable, Updates
@@ -47,6 +47,7 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
         for events in tree["events"], tree["guests"]:
             events["order"] = np.zeros(len(events["user"]), np.int32)
             events["action"] = np.zeros(len(events["user"]), np.int8)
+            events["basket"] = np.full(len(events["user"]), NO_SESSION, np.int32)
         tree["rules"]["literal"] = True
         tree["updates"] = packed(Updates.none())
         tree["item_attributes"] = packed(_recovered_attributes(tree))
@@ -131,7 +132,9 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
 def _check_events(events: Events, users: range, items: int) -> None:
     for name, column in vars(events).items():
         need(column.shape == events.user.shape and column.ndim == 1)
-        need(column.dtype.kind == ("i" if name in ("user", "item", "order", "action") else "f"))
+        need(
+            column.dtype.kind == ("f" if name in ("rating", "time", "weight", "quantity") else "i")
+        )
     if len(events):
         need(int(events.user[0]) in users and int(events.user[-1]) in users)
         need((events.user[1:] >= events.user[:-1]).all())
