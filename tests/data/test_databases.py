@@ -178,3 +178,11 @@ def test_sqlite_in_wal_mode_in_a_read_only_folder():
                 read_table(folder / "copy.db", "events")
 
     assert_as_clean(dataset(table))
+
+
+@pytest.mark.parametrize("kind", ["real[]", "numeric[]", "text"])
+def test_arrays_in_postgres_are_embeddings(postgres, kind):
+    """A pgvector column arrives as text."""
+    query = f"SELECT sku, '{{0.25,-1}}'::{kind} AS taste FROM items"
+    data = graftrec.fit(FRAME, items=f"{postgres}#{query}", model="popular", quiet=True).data
+    assert data.item_embeddings["taste"].tolist() == [[0.25, -1], [0, 0]]

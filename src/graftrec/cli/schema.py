@@ -53,7 +53,10 @@ _FLAGS = {
     "unrated": _flag(_GUESSES, "The rating, such as 0, that means none was given.", "N", float),
     "date_order": _flag(_GUESSES, "day-first or month-first, for dates like 01/02/2024.", "ORDER"),
     "feature": _flag(
-        _GUESSES, "category, list, number, date, text or ignore.", "COLUMN=KIND", list[str]
+        _GUESSES,
+        "category, list, number, date, text, embedding or ignore.",
+        "COLUMN=KIND",
+        list[str],
     ),
     "no_check": Annotated[
         bool | None,

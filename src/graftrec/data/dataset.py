@@ -18,8 +18,8 @@ from graftrec.data.texts import Texts
 from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
-_BY_USER = ("user_features",)
-_BY_ITEM = ("item_features", "item_attributes", "titles")
+_BY_USER = ("user_features", "user_embeddings")
+_BY_ITEM = ("item_features", "item_embeddings", "item_attributes", "titles")
 """The fields that have an entry for each user, and for each item."""
 
 
@@ -38,6 +38,9 @@ class Dataset:
     item_attributes: Attributes
     user_features: Features | None = None
     item_features: Features | None = None
+    user_embeddings: dict[str, np.ndarray] = field(default_factory=dict)
+    item_embeddings: dict[str, np.ndarray] = field(default_factory=dict)
+    """By column name, a float32 row for each id. A missing vector is a row of zeros."""
     titles: pd.Index | None = None
     texts: Texts = field(default_factory=Texts)
     guests: Events = field(default_factory=Events.none)
@@ -206,6 +209,8 @@ class Dataset:
 
 def _rows(field: Any, rows: np.ndarray) -> Any:
     """A field of `_BY_USER` or `_BY_ITEM`, for only these users or items."""
+    if isinstance(field, dict):
+        return {name: each[rows] for name, each in field.items()}
     return None if field is None else field[rows]
 
 
@@ -214,6 +219,12 @@ def _padded(field: Any, size: int) -> Any:
     match field:
         case None:
             return None
+        case dict():
+            return {name: _padded(each, size) for name, each in field.items()}
+        case np.ndarray():
+            return np.concatenate(
+                [field, np.zeros_like(field, shape=(size - len(field), *field.shape[1:]))]
+            )
         case pd.Index():
             return field.append(pd.Index([""] * (size - len(field)), dtype="str"))
     return field.padded(size)

@@ -1,6 +1,6 @@
 """How to read the data: settled by `fit`, saved in the model, applied to every later file."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat
@@ -81,8 +81,8 @@ class Schema(Options):
     """The column, of an item table or of the events, that people know an item by."""
     date_order: DateOrder | None = None
     """Whether 01/02/2024 starts with the day or the month, where the data cannot tell."""
-    feature_kinds: dict[str, FeatureKind | Literal["ignore"]] = {}  # noqa: RUF012
-    """COLUMN=KIND overrides a guess: category, list, number, date, text or ignore."""
+    feature_kinds: dict[str, FeatureKind | Literal["embedding", "ignore"]] = {}  # noqa: RUF012
+    """COLUMN=KIND overrides a guess: category, list, number, date, text, embedding or ignore."""
     check: bool = True
     """Whether to stop where the data, as it was read, is implausible."""
     literal: bool = False
@@ -107,6 +107,10 @@ class Schema(Options):
     def owner_col(self) -> str | None:
         """The column that says whose an event is: the user's, or else the session's."""
         return self.user_col or self.column("session")
+
+    def with_embeddings(self, names: Iterable[str]) -> Self:
+        """A copy by which later tables' columns of these names are embeddings, with no guess."""
+        return self.with_(feature_kinds=self.feature_kinds | dict.fromkeys(names, "embedding"))
 
     def with_(self, **changes: Any) -> Self:
         """A copy with these fields changed."""

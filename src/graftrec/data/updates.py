@@ -1,6 +1,7 @@
 """The record of what came into a dataset by `update`, which a refit must not lose."""
 
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,23 +16,34 @@ class SentTable:
     columns: list[str]
     cells: list[pd.Index]
     """One for each of `columns`, with an entry for each of `ids`."""
+    embeddings: dict[str, np.ndarray]
+    """By name, with a row for each of `ids`."""
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.columns, *self.embeddings]
 
     def keep(self, rows: np.ndarray) -> "SentTable":
-        return SentTable(self.name, self.ids[rows], self.columns, [x[rows] for x in self.cells])
+        vectors = {name: each[rows] for name, each in self.embeddings.items()}
+        return replace(
+            self, ids=self.ids[rows], cells=[x[rows] for x in self.cells], embeddings=vectors
+        )
 
-    def without(self, columns: list[str]) -> "SentTable":
-        kept = {x: y for x, y in zip(self.columns, self.cells, strict=True) if x not in columns}
-        return SentTable(self.name, self.ids, list(kept), list(kept.values()))
+    def without(self, names: list[str]) -> "SentTable":
+        kept = {x: y for x, y in zip(self.columns, self.cells, strict=True) if x not in names}
+        vectors = {name: each for name, each in self.embeddings.items() if name not in names}
+        return replace(self, columns=list(kept), cells=list(kept.values()), embeddings=vectors)
 
     def changed_since(self, earlier: list["SentTable"]) -> "SentTable":
         """The rows of the ids that no `earlier` table describes in the same way."""
-        alike = [each._digests() for each in earlier if each.columns == self.columns]
+        alike = [each._digests() for each in earlier if each.names == self.names]
         known = np.concatenate([np.empty(0, np.uint64), *alike])
         return self.keep(~pd.Index(self._digests()).isin(known))
 
     def _digests(self) -> np.ndarray:
         """For each row, a hash of all the rows of its id."""
-        frame = pd.DataFrame(dict(enumerate([self.ids, *self.cells])))
+        vectors = (list(map(zlib.crc32, each)) for each in self.embeddings.values())
+        frame = pd.DataFrame(dict(enumerate([self.ids, *self.cells, *vectors])))
         hashes = pd.util.hash_pandas_object(frame, index=False)
         return hashes.groupby(frame[0]).transform("sum").to_numpy()
 
@@ -56,7 +68,7 @@ class Updates:
     def with_table(self, role: str, sent: SentTable) -> "Updates":
         """With one more table, and without the earlier rows that it replaces in full."""
         tables = [
-            each.keep(~each.ids.isin(sent.ids)) if set(each.columns) <= set(sent.columns) else each
+            each.keep(~each.ids.isin(sent.ids)) if set(each.names) <= set(sent.names) else each
             for each in self.tables[role]
         ]
         tables = [each for each in (*tables, sent) if len(each.ids)]

@@ -8,6 +8,7 @@ import pandas as pd
 from graftrec.data.dataset import Dataset
 from graftrec.data.names import is_made_up, is_usual, last_word, plain
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.io.append import describes
 from graftrec.io.checks import OVERRIDE
 from graftrec.io.columns import named
 from graftrec.io.features import FeatureTable
@@ -41,6 +42,7 @@ def later_tables(
 ) -> list[FeatureTable]:
     """An update's user or item tables, checked against the model's and spelled as its ids are."""
     known, features = getattr(data, f"{role}s"), getattr(data, f"{role}_features")
+    embeddings = getattr(data, f"{role}_embeddings")
     own = [each for each in fitted_on.tables if each.role == role]
     columns = {plain(x.name) for each in own for x in each.columns}
     keys = {plain(name) for name in (data.rules.column(role), *(each.key for each in own))}
@@ -53,9 +55,12 @@ def later_tables(
                 f"{table.name} has its ids in {quote(key.name)}, which may not be the model's "
                 f"{role} ids.\n  Give those in a column called {quote(data.rules.column(role))}."
             )
+        learned = [*(x.name for x in (features.encoders if features else ())), *embeddings]
         # Any column of an item table can serve rules.
-        if features is not None and (role == "user" or not table.columns):
-            table.require_any(features.encoders)
+        if learned and not (describes(data, table, role) or (role == "item" and table.columns)):
+            raise table.lacking(learned)
+        if new := [x for x in table.embedding_columns if plain(x) not in map(plain, embeddings)]:
+            note(f"{table.name}: the model was not fitted with the embedding {examples(new)}.")
     # Where some ids differ only in letter case, a new spelling may well be a new id.
     if data.rules.literal or not known.ids.str.lower().is_unique:
         return tables

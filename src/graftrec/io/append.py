@@ -41,26 +41,52 @@ def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool 
     first = len(getattr(data, f"{role}s")) if new_only else 0
     data = data.with_ids(role, table.key.values)
     ids, features = getattr(data, f"{role}s"), _features(data, role)
+    rows, owners = ids.find(table.key.values), table.key.numbers_in(ids)
+    rows, changes = rows[rows >= first], {}
     if features is not None and table.has_any(features.encoders):
-        rows = ids.find(table.key.values)
-        features = table.describe(features, ids, rows[rows >= first])
-        data = replace(data, **{f"{role}_features": features})  # type: ignore[arg-type]
-    columns = table.columns
+        changes[f"{role}_features"] = table.describe(features, ids, rows)
+    known = getattr(data, f"{role}_embeddings")
+    widths = {name: each.shape[1] for name, each in known.items() if table.find_embedding(name)}
+    fresh = table.embeddings(widths, ids.subset(rows))
+    vectors = {name: with_dense_rows(known[name], rows, each) for name, each in fresh.items()}
+    data = replace(data, **changes, **{f"{role}_embeddings": known | vectors})  # type: ignore[arg-type]
+
+    columns = [name for name in table.columns if not table.names_users(name)]
     if role == "user":  # A model keeps no personal detail that it does not use.
         used = {table.find(x.name) for x in (features.encoders if features else ()) if x.tokens[1:]}
         columns = [name for name in columns if name in used]
     else:
-        given = table.titles(ids, table.title_column())
-        if (taken := (given != "") & (np.arange(len(given)) >= first)).any():
-            titles = given.where(taken, "" if data.titles is None else data.titles)
-            data = replace(data, titles=titles)
-        for part in table.stacked_from or [table]:
-            owners = part.key.numbers_in(ids)
-            owners = np.where(owners < first, UNKNOWN, owners) if part.from_events else owners
-            attributes = with_attributes(data.item_attributes, part, owners, {})
-            data = replace(data, item_attributes=attributes)
-    sent = table.as_sent(columns).keep(table.key.numbers_in(ids) >= first)
-    return replace(data, updates=data.updates.with_table(role, sent))
+        data = _with_item_values(data, table, first)
+    sent = table.as_sent(columns, {name: each[owners] for name, each in vectors.items()})
+    return replace(data, updates=data.updates.with_table(role, sent.keep(owners >= first)))
+
+
+def describes(data: Dataset, table: FeatureTable, role: str) -> bool:
+    """Whether the table has any of the features or embeddings that the model learned from."""
+    features, embeddings = _features(data, role), getattr(data, f"{role}_embeddings")
+    has_features = features is not None and table.has_any(features.encoders)
+    return has_features or any(map(table.find_embedding, embeddings))
+
+
+def with_dense_rows(array: np.ndarray, rows: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+    """A copy with these rows replaced."""
+    if len(rows):
+        array = array.copy()
+        array[rows] = fresh
+    return array
+
+
+def _with_item_values(data: Dataset, table: FeatureTable, first: int) -> Dataset:
+    """With the table's titles for the items from `first` on, and its values for rules."""
+    given = table.titles(data.items, table.title_column())
+    if (taken := (given != "") & (np.arange(len(given)) >= first)).any():
+        data = replace(data, titles=given.where(taken, "" if data.titles is None else data.titles))
+    attributes = data.item_attributes
+    for part in table.parts:
+        owners = part.key.numbers_in(data.items)
+        owners = np.where(owners < first, UNKNOWN, owners) if part.from_events else owners
+        attributes = with_attributes(attributes, part, owners, {})
+    return replace(data, item_attributes=attributes)
 
 
 def with_updates_of(data: Dataset, source: Dataset, tables: dict[str, list[SentTable]]) -> Dataset:
@@ -125,6 +151,7 @@ def _newcomers(log: EventLog, role: str, data: Dataset) -> FeatureTable | None:
     features, title = _features(data, role), data.rules.title_col if role == "item" else None
     read = [each.name for each in features.encoders] if features else [title or ""]
     read += [each.name for each in data.item_attributes.columns if role == "item"]
+    read += getattr(data, f"{role}_embeddings")
     names = [named(log.table, name) for name in read if name and not is_made_up(name)]
     unused = [name for name in log.unused_columns if name in names]
     has_ids = role == "item" or len(log.users.filled)

@@ -57,7 +57,9 @@ def _empty_attribute(
     column: Column, kind: FeatureKind | None, rules: Schema, size: int
 ) -> Attribute:
     """The kind of a column, and how to read it. What is a category to a model may be a number."""
-    chosen = {plain(name): each for name, each in rules.feature_kinds.items() if each != "ignore"}
+    chosen = {
+        plain(x): y for x, y in rules.feature_kinds.items() if y not in ("ignore", "embedding")
+    }
     kind = kind or chosen.get(plain(column.name)) or guess_kind(column)
     values, members = np.empty(0), sp.csr_array((size, 0), dtype=bool)
     text = Attribute(column.name, "category", pd.Index([], dtype="str"), members)

@@ -1,7 +1,9 @@
 """A user or item table, and its rows as features."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,14 @@ from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import USUAL_NAMES, is_made_up, plain
 from graftrec.data.schema import Schema
 from graftrec.data.updates import SentTable
-from graftrec.data.vocabulary import Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.columns import key_column, leaf, named
+from graftrec.io.embeddings import as_cells, embedding_columns, vector_blocks
 from graftrec.io.encoders import encode
 from graftrec.io.ids import read_ids, without_rounded_ids
 from graftrec.io.infer_types import holds_titles
-from graftrec.io.parse import parse_numbers
 from graftrec.io.sources import read_table
-from graftrec.io.table import FOOTER, Column, Source, Table
+from graftrec.io.table import FOOTER, Column, Source, Table, need_room
 from graftrec.messages import GraftrecError, examples, quote
 from graftrec.util.sparse import scaled, with_rows
 
@@ -61,7 +63,9 @@ class FeatureTable:
             table = table.leave_out(np.arange(len(table)) == len(table) - 1, "a total")
         table = table.leave_out(~table.column(name).filled_rows(), f"no {role}")
         table = without_rounded_ids(table, name)
-        if len(table.column(name).values) < len(table):
+        if len(table.column(name).values) < len(table) and not embedding_columns(
+            table, table.names, rules
+        ):
             cells = pd.DataFrame({each: table.column(each).codes for each in table.names})
             table = table.leave_out(cells.duplicated().to_numpy(), "the same cells as another")
         return cls(table, read_ids(table.column(name), known), rules)
@@ -69,13 +73,14 @@ class FeatureTable:
     @classmethod
     def from_sent(cls, sent: SentTable, rules: Schema) -> "FeatureTable":
         cells = {"": sent.ids, **dict(zip(sent.columns, sent.cells, strict=True))}
+        cells |= {name: as_cells(vectors) for name, vectors in sent.embeddings.items()}
         table = Table(sent.name, pd.DataFrame(cells), has_header=False)
-        return cls(table, table.column(""), rules)
+        return cls(table, table.column(""), rules.with_embeddings(sent.embeddings))
 
-    def as_sent(self, columns: list[str]) -> SentTable:
+    def as_sent(self, columns: list[str], embeddings: dict[str, np.ndarray]) -> SentTable:
         """The ids and these columns, in the form in which a model keeps an update's table."""
         cells = [pd.Index(self.table.column(name).cells) for name in columns]
-        return SentTable(self.name, pd.Index(self.key.cells), columns, cells)
+        return SentTable(self.name, pd.Index(self.key.cells), columns, cells, embeddings)
 
     def is_keyed_as(self, ids: Column) -> bool:
         return plain(self.key.name) == plain(ids.name) and not is_made_up(ids.name)
@@ -87,20 +92,36 @@ class FeatureTable:
     def has_any(self, encoders: tuple[ColumnEncoder, ...]) -> bool:
         return any(self.find(encoder.name) for encoder in encoders)
 
-    def require_any(self, encoders: tuple[ColumnEncoder, ...]) -> None:
-        if not self.has_any(encoders):
-            raise GraftrecError(
-                f"{self.name} has none of the columns that the model learned from: "
-                f"{examples([encoder.name for encoder in encoders], 20)}."
-            )
+    def lacking(self, learned: list[str]) -> GraftrecError:
+        return GraftrecError(
+            f"{self.name} has none of the columns that the model learned from: "
+            f"{examples(learned, 20)}."
+        )
 
     @property
     def name(self) -> str:
         return self.table.name
 
     @property
+    def parts(self) -> tuple["FeatureTable", ...]:
+        """The tables as they were given."""
+        return self.stacked_from or (self,)
+
+    @property
     def columns(self) -> list[str]:
-        """The columns that may be features."""
+        """The columns that may become tokens and values for rules: all but the embeddings."""
+        taken = {name for own in self.embedding_columns.values() for name in own}
+        return [name for name in self._names if name not in taken]
+
+    @cached_property
+    def embedding_columns(self) -> dict[str, list[str]]:
+        """For each embedding's name, the columns that hold it."""
+        if self.stacked_from:
+            return {x: y for each in self.stacked_from for x, y in each.embedding_columns.items()}
+        return embedding_columns(self.table, self._names, self.rules)
+
+    @property
+    def _names(self) -> list[str]:
         # A nameless column under a header is a saved row number or a trailing separator.
         chosen = set(map(plain, self.rules.feature_kinds))
         return [
@@ -109,6 +130,49 @@ class FeatureTable:
             if name != self.key.name
             and not (self.table.has_header and is_made_up(name) and plain(name) not in chosen)
         ]
+
+    def find_embedding(self, name: str) -> list[str] | None:
+        """Its columns that hold the embedding which a model knows by `name`."""
+        return next((y for x, y in self.embedding_columns.items() if plain(x) == plain(name)), None)
+
+    def embeddings(
+        self, widths: Mapping[str, int | None], vocabulary: Vocabulary
+    ) -> dict[str, np.ndarray]:
+        """For each name, a row for each id of `vocabulary`, of zeros where it has no vector.
+
+        A width of None is taken from the table, and that name is left out if no row has one.
+        """
+        found: dict[str, np.ndarray] = {}
+        for name, width in widths.items():
+            vectors = None if width is None else np.zeros((len(vocabulary), width), np.float32)
+            for part in self.parts:
+                if columns := part.find_embedding(name):
+                    vectors = part._filled(vectors, columns, vocabulary)
+            found |= {} if vectors is None else {name: vectors}
+        return found
+
+    def _filled(
+        self, vectors: np.ndarray | None, columns: list[str], vocabulary: Vocabulary
+    ) -> np.ndarray | None:
+        """`vectors`, or else a new array, with the rows that these columns give."""
+        owners = self.key.numbers_in(vocabulary)
+        for rows, block in vector_blocks(self.table, columns):
+            if vectors is None:
+                need_room(4 * len(vocabulary) * block.shape[1], self.name)
+                vectors = np.zeros((len(vocabulary), block.shape[1]), np.float32)
+            if block.shape[1] != vectors.shape[1]:
+                raise GraftrecError(
+                    f"{self.name}: the vectors in {examples(columns, 1)} have {block.shape[1]} "
+                    f"numbers, and the earlier ones {vectors.shape[1]}. Give them one width."
+                )
+            rows, block = rows[owners[rows] != UNKNOWN], block[owners[rows] != UNKNOWN]
+            before, vectors[owners[rows]] = vectors[owners[rows]], block
+            differs = (vectors[owners[rows]] != block).any(axis=1)
+            differs |= before.any(axis=1) & (before != block).any(axis=1)
+            if differs.any():
+                is_twice = np.arange(len(self.key.values)) == self.key.codes[rows[differs][0]]
+                self.key.reject(is_twice, "has more than one vector.")
+        return vectors
 
     def find(self, name: str | None) -> str | None:
         """Its column that a model knows by `name`."""
@@ -127,7 +191,8 @@ class FeatureTable:
 
     def encode(self, encoders: tuple[ColumnEncoder, ...], vocabulary: Vocabulary) -> Features:
         """A row for each id of `vocabulary`. A column that this table lacks is blank."""
-        self.require_any(encoders)
+        if not (self.has_any(encoders) or self.embedding_columns):
+            raise self.lacking([encoder.name for encoder in encoders])
         owners = self.key.numbers_in(vocabulary)
         table, owners = self.table.keep(owners >= 0), owners[owners >= 0]
         blocks = []
@@ -183,21 +248,11 @@ def stacked(tables: list[FeatureTable]) -> tuple[FeatureTable, list[dict[str, st
 
 
 def read_vectors(source: FeatureTable) -> tuple[pd.Index, np.ndarray]:
-    """A table's ids and their vectors. Each other column holds a number, or a list of them."""
-    table, key, parts = source.table, source.key, []
-    for name in table.names:
-        if name == key.name or (table.has_header and is_made_up(name)):
-            continue
-        column = table.column(name)
-        cells = column.values.to_frame()
-        if column.values.str.contains(r"^[\[({]|[|\s]|,.*,").any():
-            cells = column.values.str.strip("[](){} ").str.split(r"[|,\s]+", expand=True)
-        numbers = np.column_stack([parse_numbers(cells[each].fillna("")) for each in cells])
-        if (bad := np.isnan(numbers).any(axis=1)).any():
-            column.reject(bad, "is not a number, or a list of as many as the others.")
-        parts.append(numbers[column.codes])
-    if not parts:
+    """The ids that have a vector, and those vectors, which are all the other columns in a row."""
+    table, ids = source.table, Vocabulary(pd.Index(source.key.values))
+    names = [
+        x for x in table.names if x != source.key.name and not (table.has_header and is_made_up(x))
+    ]
+    if not names or (vectors := source._filled(None, names, ids)) is None:
         raise GraftrecError(f"{table.name} has ids but no numbers.")
-    if (repeated := np.bincount(key.codes) > 1).any():
-        key.reject(repeated, "has more than one vector.")
-    return pd.Index(key.values.iloc[key.codes]), np.hstack(parts).astype(np.float32)
+    return ids.ids[has_one := vectors.any(axis=1)], vectors[has_one]

@@ -77,8 +77,6 @@ def why_useless(column: Column, is_only_column: bool) -> str | None:
     # Alone, a constant still says that an id is in the table, as a list of bargains does.
     if len(column.values) == 1 and len(column.codes) > 1 and not is_only_column:
         return "the same in every row"
-    if declared_type(column.name) == "float_seq":
-        return "vectors, which are for side=vectors"
     if len(column.values) == len(column.codes) > 1:
         if last_word(column.name) == "id" and not list_separator(column):
             return "an id"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ class JoinedTables:
     """All of its tables as one."""
     title_col: str | None = None
     summaries: tuple[TableSummary, ...] = ()
+    embeddings: dict[str, np.ndarray] = field(default_factory=dict)
 
     def attributes(self) -> Attributes:
         """The real values of the tables' columns."""
@@ -60,8 +61,13 @@ def join(
     is_worth_having = any(len(x.tokens) > 1 for x in encoders) or (is_given and encoders)
     titles = [whole.find(whole.rules.title_col)]
     titles += [own.get(x.title_column() or "") for x, own in zip(tables, labels, strict=True)]
+    ignored = {plain(x) for x, kind in whole.rules.feature_kinds.items() if kind == "ignore"}
+    wanted = {plain(x): x for x in whole.embedding_columns if plain(x) not in ignored}
+    embeddings = whole.embeddings(dict.fromkeys(wanted.values()), ids)
     summaries = (
-        _summarise(each, role, count, [fitted[x][1] for x in own.values() if x in fitted])
+        _summarise(
+            each, role, count, [fitted[x][1] for x in own.values() if x in fitted], embeddings
+        )
         for each, own, count in zip(tables, labels, matched, strict=True)
     )
     return JoinedTables(
@@ -70,6 +76,7 @@ def join(
         whole,
         next(filter(None, titles), None) if role == "item" else None,
         tuple(summaries),
+        embeddings,
     )
 
 
@@ -77,7 +84,9 @@ def _useless_columns(tables: list[FeatureTable], labels: list[dict[str, str]]) -
     """The useless columns and why. One that several tables share may tell them apart."""
     shared = Counter(label for own in labels for label in own.values())
     reasons = {
-        label: why_useless(each.table.column(name), len(each.columns) == 1)
+        label: why_useless(
+            each.table.column(name), len(each.columns) == 1 and not each.embedding_columns
+        )
         for each, own in zip(tables, labels, strict=True)
         for name, label in own.items()
         if shared[label] == 1
@@ -92,7 +101,7 @@ def _fit_columns(
     chosen = {plain(name): kind for name, kind in rules.feature_kinds.items()}
     partners = plain(rules.item_col if role == "user" else rules.user_col)
     for name in source.columns:
-        if (kind := chosen.get(plain(name))) == "ignore":
+        if (kind := chosen.get(plain(name))) in ("ignore", "embedding"):
             continue
         column, useless = source.table.column(name), None
         if kind is None:
@@ -109,8 +118,17 @@ def _fit_columns(
 
 
 def _summarise(
-    source: FeatureTable, role: str, matched: int | None, columns: list[ColumnSummary]
+    source: FeatureTable,
+    role: str,
+    matched: int | None,
+    columns: list[ColumnSummary],
+    embeddings: dict[str, np.ndarray],
 ) -> TableSummary:
+    columns = columns + [
+        ColumnSummary(name=name, kind="embedding", tokens=vectors.shape[1])
+        for name, vectors in embeddings.items()
+        if source.find_embedding(name)
+    ]
     return TableSummary(
         name=source.name,
         role=role,

@@ -62,10 +62,14 @@ def read_dataset(
         users=user.ids,
         items=item.ids,
         events=log.numbered(user.ids, item.ids),
-        rules=log.rules.with_(title_col=item.title_col),
+        rules=log.rules.with_(title_col=item.title_col).with_embeddings(
+            user.embeddings | item.embeddings
+        ),
         item_attributes=item.attributes(),
         user_features=user.features,
         item_features=item.features,
+        user_embeddings=user.embeddings,
+        item_embeddings=item.embeddings,
         titles=titles,
         texts=Texts(log.reviews(user.ids, item.ids), descriptions),
         guests=log.guests(item.ids),
@@ -89,8 +93,9 @@ def _with_earlier_updates(
         if table is None:
             return [sent]
         is_listed = Vocabulary(pd.Index(table.key.values)).find(sent.ids) != UNKNOWN
-        rest = sent.keep(is_listed).without([name for name in sent.columns if table.find(name)])
-        return [sent.keep(~is_listed), *([rest] if rest.columns else [])]
+        listed = [name for name in sent.names if table.find(name) or table.find_embedding(name)]
+        rest = sent.without(listed).keep(is_listed)
+        return [sent.keep(~is_listed), *([rest] if rest.names else [])]
 
     tables = {
         role: [part for each in own for part in lacking(each, joined[role].table)]
@@ -117,7 +122,11 @@ def _feature_tables(
         tables[role] = aligned(
             FeatureTable.read_each(sources, role, log.rules, known), ids, log.table
         )
-    given = [name for each in (*tables["user"], *tables["item"]) for name in each.columns]
+    given = [
+        x
+        for each in (*tables["user"], *tables["item"])
+        for x in (*each.columns, *each.embedding_columns)
+    ]
     for role, names in feature_columns(log, {plain(x) for x in given if not is_made_up(x)}).items():
         tables[role] += [commonest_values(log, role, names)] if names else []
     return tables
@@ -129,7 +138,7 @@ def _check_named_columns(
     everything = [*tables["user"], *tables["item"]]
     for name, kind in given.feature_kinds.items():
         is_dropped = kind == "ignore" and named(log.table, name) in log.unused_columns
-        if not (is_dropped or any(each.find(name) for each in everything)):
+        if not (is_dropped or any(x.find(name) or x.find_embedding(name) for x in everything)):
             columns = [x for each in everything for x in each.columns] + log.unused_columns
             raise GraftrecError(
                 f"--feature names {quote(name)}, which no user or item table has, nor the events "

@@ -17,13 +17,16 @@ class ColumnSummary(BaseModel, frozen=True):
     name: str
     kind: str
     tokens: int
+    """Or the width of an embedding."""
     useless: str | None = None
     """Why it was not even encoded."""
 
     def __str__(self) -> str:
         if not self.tokens:
             return f"{quote(self.name)}: {self.useless or 'nothing repeats'}, so of no use"
-        unit = {"text": "word", "number": "bin", "date": "bin"}.get(self.kind, "value")
+        unit = {"text": "word", "number": "bin", "date": "bin", "embedding": "number"}.get(
+            self.kind, "value"
+        )
         return f"{quote(self.name)}: {self.kind}, {count(self.tokens, unit)}"
 
 

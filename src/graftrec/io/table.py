@@ -160,6 +160,13 @@ def check_width(columns: int, table: str) -> None:
         )
 
 
+def holds_float_lists(dtype: Any) -> bool:
+    """Whether a column's type, in Arrow or pandas, is Arrow's for lists of floats."""
+    kind = getattr(dtype, "pyarrow_dtype", dtype)
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_list and pa.types.is_floating(kind.value_type)
+
+
 def need_room(size: float, table: str) -> None:
     """Refuse a table whose reading would take `size` bytes, if they are not free."""
     need_memory(size, f"reading {table}", WITH_LESS_MEMORY)

@@ -67,8 +67,8 @@ def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
     for table in [stacked(tables)[0]] if new_only and tables else tables:
         data = append.with_table(model.data, table, "item", new_only=new_only)
         added = len(data.items) - len(model.data.items)
-        features = data.item_features
-        is_described = features is not None and table.has_any(features.encoders)
+        features = data.item_features or data.item_embeddings
+        is_described = append.describes(data, table, "item")
         described = table.key.values[: None if is_described and not new_only else 0]
         if new := [
             x.name for x in data.item_attributes.columns[len(model.data.item_attributes.columns) :]

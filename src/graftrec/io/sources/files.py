@@ -34,6 +34,7 @@ from graftrec.io.table import (
     BYTES_A_ROW,
     WITH_LESS_MEMORY,
     Table,
+    holds_float_lists,
     need_room,
 )
 from graftrec.messages import GraftrecError, examples, quote
@@ -53,6 +54,7 @@ TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".inter", ".user", ".item", ".zip", ".npz", *_JSON_SUFFIXES),
     *(*PARQUET_SUFFIXES, *SQLITE_SUFFIXES, *_WORKBOOK_SUFFIXES, *_UNPACK),
 )
+_PARQUET_BATCH_ROWS = 8_192
 _TABLE_FORMATS = {
     "_delta_log": "a Delta Lake",
     "metadata/*.metadata.json": "an Iceberg",
@@ -127,6 +129,8 @@ def _read_stream(
     path = PurePath(name.lower())
     if path.suffix in _UNPACK:
         stream, path = _UNPACK[path.suffix](stream), path.with_suffix("")
+    elif path.suffix in PARQUET_SUFFIXES and selector is None and stream.seekable():
+        return _parse_parquet(stream, name)
     raw = _read_bounded(
         stream, name, path.suffix not in (*_WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, ".npz", ".json")
     )
@@ -135,7 +139,7 @@ def _read_stream(
     if selector is not None:
         raise GraftrecError(f"{name} holds one table, so it has no {quote(f'#{selector}')}.")
     if path.suffix in PARQUET_SUFFIXES:
-        return _parse_parquet(raw, name)
+        return _parse_parquet(io.BytesIO(raw), name)
     if path.suffix == ".npz":
         return from_sparse(name, _load_sparse(raw, name), wanted.role)
     text = _decoded(raw, name)
@@ -159,15 +163,23 @@ def _read_bounded(stream: IO[bytes], name: str, is_text: bool) -> bytes:
     return b"".join(chunks)
 
 
-def _parse_parquet(raw: bytes, name: str) -> Table:
-    file = pyarrow.parquet.ParquetFile(pa.BufferReader(raw))
-    rows, columns = file.metadata.num_rows, file.metadata.num_columns
-    need_room(rows * max(columns * BYTES_A_CELL, BYTES_A_ROW), name)
-    frame = pd.read_parquet(io.BytesIO(raw), dtype_backend="numpy_nullable")
+def _parse_parquet(stream: IO[bytes], name: str) -> Table:
+    file = pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+    about, schema = file.metadata, file.schema_arrow
+    unpacked = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+    need_room(unpacked + about.num_rows * max(about.num_columns * BYTES_A_CELL, BYTES_A_ROW), name)
+    vectors = [x.name for x in schema if holds_float_lists(x.type)]
+    others = [key for key in schema.names if key not in vectors] if vectors else None
+    frame = pd.read_parquet(stream, columns=others, dtype_backend="numpy_nullable")
     # Within lists and structs, pandas rounds long integers as soon as one is missing.
-    schema = file.schema_arrow
     nested = [x.name for x in schema if pa.types.is_nested(x.type) and "int64" in str(x.type)]
     for key, column in zip(nested, file.read(nested).columns, strict=True):
+        frame[key] = from_arrow(column).array
+    for key in vectors:
+        # In batches, since decoding a whole column takes several times its size.
+        batches = (x[0] for x in file.iter_batches(_PARQUET_BATCH_ROWS, columns=[key]))
+        kind = pa.list_(pa.float32())
+        column = pa.chunked_array([each.cast(kind, safe=False) for each in batches], kind)
         frame[key] = from_arrow(column).array
     return from_frame(name, frame)
 

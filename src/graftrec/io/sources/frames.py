@@ -8,7 +8,14 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from graftrec.io.table import BYTES_A_CELL, Table, check_width, need_room, unique_names
+from graftrec.io.table import (
+    BYTES_A_CELL,
+    Table,
+    check_width,
+    holds_float_lists,
+    need_room,
+    unique_names,
+)
 from graftrec.messages import GraftrecError, note
 
 MAX_NESTING = 32
@@ -105,6 +112,8 @@ def too_deep(name: str) -> GraftrecError:
 
 def from_arrow(column: pa.ChunkedArray) -> pd.Series:
     """An Arrow column as a pandas one, with every integer exact."""
+    if holds_float_lists(column.type):  # Embeddings are too many to make objects of.
+        return pd.Series(pd.arrays.ArrowExtensionArray(column))
     # to_pandas fails on Polars's lists, and in older versions on its categories.
     if pa.types.is_nested(column.type) or pa.types.is_dictionary(column.type):
         return pd.Series(column.to_pylist(), dtype=object)

@@ -23,6 +23,8 @@ _SAVED = (
     "rules",
     "user_features",
     "item_features",
+    "user_embeddings",
+    "item_embeddings",
     "item_attributes",
     "titles",
     "updates",
@@ -49,7 +51,7 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
             events["action"] = np.zeros(len(events["user"]), np.int8)
             events["basket"] = np.full(len(events["user"]), NO_SESSION, np.int32)
         tree["rules"]["literal"] = True
-        tree["updates"] = packed(Updates.none())
+        tree |= {"updates": packed(Updates.none()), "user_embeddings": {}, "item_embeddings": {}}
         tree["item_attributes"] = packed(_recovered_attributes(tree))
 
 
@@ -84,6 +86,8 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         item_attributes=_unpack_attributes(**tree["item_attributes"]),
         user_features=_unpack_features(tree["user_features"]),
         item_features=_unpack_features(tree["item_features"]),
+        user_embeddings=tree["user_embeddings"],
+        item_embeddings=tree["item_embeddings"],
         titles=tree["titles"],
         guests=Events(**tree["guests"]),
         updates=_unpack_updates(tree["updates"]),
@@ -116,6 +120,7 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
         need(field in ("events", "guests") and isinstance(first, int))
     for sent in (*data.updates.tables["user"], *data.updates.tables["item"]):
         need(len(sent.columns) == len(sent.cells))
+        _check_embeddings(sent.embeddings, len(sent.ids))
         need(
             all(
                 isinstance(x, pd.Index) and len(x) == len(sent.ids) for x in (sent.ids, *sent.cells)
@@ -127,6 +132,12 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
         need(column.is_text == (column.kind in ("category", "list", "text")))
     _check_features(data.user_features, users)
     _check_features(data.item_features, items)
+    _check_embeddings(data.user_embeddings, users)
+    _check_embeddings(data.item_embeddings, items)
+
+
+def _check_embeddings(embeddings: dict[str, np.ndarray], rows: int) -> None:
+    need(all(x.ndim == 2 and len(x) == rows and x.dtype == np.float32 for x in embeddings.values()))
 
 
 def _check_events(events: Events, users: range, items: int) -> None:
