@@ -31,6 +31,8 @@ def fit(
     users: Source | None = None,
     items: Source | None = None,
     *,
+    user_links: Source | None = None,
+    item_links: Source | None = None,
     model: str | None = None,
     options: Settings | None = None,
     seed: int | None = None,
@@ -54,6 +56,8 @@ def fit(
             frame, a sparse matrix, or a list of parts.
         users: A table of user features, or a list of such tables.
         items: The same for items.
+        user_links: Friends or trust: a table of two user ids a row, and perhaps a weight.
+        item_links: The same for items, such as citations or accessories.
         model: A name from `models()`, with or without options, as in "lightgcn:layers=2". The
             default is "auto".
         options: The model's options, such as `{"dim": 32}`. They win over those in `model`.
@@ -94,7 +98,14 @@ def fit(
     with joined(run, algorithm) if distributed else nullcontext(run) as run:
         earlier_data = None if earlier is None else earlier.data
         data, summary = read_dataset(
-            events, users, items, Schema.given(rules), earlier_data, algorithm.uses
+            events,
+            users,
+            items,
+            Schema.given(rules),
+            earlier_data,
+            algorithm.uses,
+            user_links=user_links,
+            item_links=item_links,
         )
         run.reporter.say(str(summary))
         algorithm.check(data)
@@ -140,6 +151,9 @@ def _note_unused(name: str, algorithm: Algorithm, summary: Summary, holdout: Hol
                 f"{name} cannot use {table.role} features, so those in {table.name} are not used. "
                 "The default model, auto, uses them."
             )
+    for links in summary.links:
+        if f"{links.role} link" not in algorithm.uses:
+            note(f"{name} cannot use {links.role} links, so those in {links.name} are not used.")
 
 
 def _check_like(

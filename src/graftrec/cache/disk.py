@@ -5,17 +5,19 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from platformdirs import user_cache_path
 
 from graftrec.data.dataset import Dataset
 from graftrec.messages import GraftrecError
-from graftrec.model.file.safetensors import NotAnArchiveError, read_archive, write_archive
+from graftrec.model.file.safetensors import NotAnArchiveError, packed, read_archive, write_archive
 from graftrec.util.files import replacing
 from graftrec.util.paths import InputPath, PathLike
 
@@ -99,16 +101,28 @@ class DiskCache:
 
 
 def fingerprint(data: Dataset) -> str:
+    """A digest of everything in `data` that a fit may learn from."""
     digest = hashlib.sha256()
-    arrays = [*vars(data.events).values(), *vars(data.guests).values()]
-    for features in filter(None, (data.user_features, data.item_features)):
-        arrays += [features.matrix.data, features.matrix.indices, features.matrix.indptr]
-    for table in (data.users.ids, data.items.ids, data.texts.reviews, data.texts.descriptions):
-        if table is not None:
-            arrays.append(pd.util.hash_pandas_object(table, index=False).to_numpy())
-    for array in arrays:
-        digest.update(array.ravel())
-    return f"{digest.hexdigest()} {data.rules}"
+
+    def add(part: Any) -> None:
+        match part:
+            case np.ndarray():
+                digest.update(f"{part.shape}".encode())
+                digest.update(part.ravel().data)
+            case sp.csr_array():
+                add([part.data, part.indices, part.indptr])
+            case pd.Index() | pd.DataFrame():
+                add(pd.util.hash_pandas_object(part, index=False).to_numpy())
+            case dict():
+                add([[*pair] for pair in part.items()])
+            case list():
+                for each in part:
+                    add(each)
+            case _:
+                digest.update(repr(part).encode())
+
+    add(packed(replace(data, texts=replace(data.texts, encoded={}))))
+    return digest.hexdigest()
 
 
 def with_file_dates(settings: dict[str, Any]) -> list[Any]:

@@ -9,7 +9,7 @@ from typer import Option
 
 import graftrec
 from graftrec.cli.flags import Device, EventsFile, Items, ModelFile, Quiet, Users, table
-from graftrec.cli.schema import with_rules
+from graftrec.cli.schema import ItemLinks, UserLinks, with_rules
 from graftrec.options import parse_settings
 from graftrec.util.files import check_output
 from graftrec.util.progress import Reporter
@@ -21,6 +21,8 @@ def fit(
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     users: Users = None,
     items: Items = None,
+    user_links: UserLinks = None,
+    item_links: ItemLinks = None,
     model: Annotated[
         str | None, Option(metavar="NAME", help="One of 'graftrec models'. Default: auto.")
     ] = None,
@@ -74,7 +76,7 @@ def fit(
     started, options = time.monotonic(), parse_settings(settings or [])
     from graftrec.model.file.format import check_model_output
 
-    check_output(output, events, users, items, *options.values())
+    check_output(output, events, users, items, user_links, item_links, *options.values())
     check_model_output(output)
     fit_model = graftrec.fit  # This imports PyTorch, which takes seconds of the budget.
     if budget is not None and budget > 0:
@@ -83,6 +85,8 @@ def fit(
         events,
         users,
         items,
+        user_links=user_links,
+        item_links=item_links,
         model=model,
         options=options,
         seed=seed,
@@ -114,6 +118,8 @@ def update(
     items: Annotated[
         list[str] | None, table("Features of new items, or of known ones anew.")
     ] = None,
+    user_links: UserLinks = None,
+    item_links: ItemLinks = None,
     retire: Annotated[str | None, table("Items never to recommend again.")] = None,
     restore: Annotated[str | None, table("Retired items to bring back.")] = None,
     append: Annotated[
@@ -130,6 +136,8 @@ def update(
         events=events,
         users=users,
         items=items,
+        user_links=user_links,
+        item_links=item_links,
         retire=retire,
         restore=restore,
         append=append,

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import graftrec
 from graftrec.cli import display
 from graftrec.cli.flags import AsJson, Items, Users
-from graftrec.cli.schema import with_rules
+from graftrec.cli.schema import ItemLinks, UserLinks, with_rules
 from graftrec.options import lookup
 from graftrec.util.progress import Reporter
 
@@ -22,11 +22,20 @@ def inspect(
     ],
     users: Users = None,
     items: Items = None,
+    user_links: UserLinks = None,
+    item_links: ItemLinks = None,
     as_json: AsJson = False,
     **rules: Any,
 ) -> None:
     """Show what fit would understand of a file, or what a model learned from and how it did."""
-    description = graftrec.inspect(file if file[1:] else file[0], users, items, **rules)
+    description = graftrec.inspect(
+        file if file[1:] else file[0],
+        users,
+        items,
+        user_links=user_links,
+        item_links=item_links,
+        **rules,
+    )
     print(json.dumps(description.model_dump(mode="json"), indent=2) if as_json else description)
 
 

@@ -7,9 +7,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from graftrec.cli.flags import table
 from graftrec.options import parse_settings
 
 _WEIGHING, _GUESSES = "Weighing events", "Where a guess is wrong"
+
+UserLinks = Annotated[
+    list[str] | None, table("Friends or trust: two user ids, and perhaps a weight.")
+]
+ItemLinks = Annotated[list[str] | None, table("Links between items, such as citations.")]
 
 
 def _flag(panel: str, description: str, metavar: str = "COLUMN", kind: Any = str) -> Any:

@@ -18,8 +18,8 @@ from graftrec.data.texts import Texts
 from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
-_BY_USER = ("user_features", "user_embeddings")
-_BY_ITEM = ("item_features", "item_embeddings", "item_attributes", "titles")
+_BY_USER = ("user_features", "user_embeddings", "user_links")
+_BY_ITEM = ("item_features", "item_embeddings", "item_links", "item_attributes", "titles")
 """The fields that have an entry for each user, and for each item."""
 
 
@@ -41,6 +41,9 @@ class Dataset:
     user_embeddings: dict[str, np.ndarray] = field(default_factory=dict)
     item_embeddings: dict[str, np.ndarray] = field(default_factory=dict)
     """By column name, a float32 row for each id. A missing vector is a row of zeros."""
+    user_links: sp.csr_array | None = None
+    item_links: sp.csr_array | None = None
+    """Sources x targets, with positive weights and an empty diagonal."""
     titles: pd.Index | None = None
     texts: Texts = field(default_factory=Texts)
     guests: Events = field(default_factory=Events.none)
@@ -211,6 +214,8 @@ def _rows(field: Any, rows: np.ndarray) -> Any:
     """A field of `_BY_USER` or `_BY_ITEM`, for only these users or items."""
     if isinstance(field, dict):
         return {name: each[rows] for name, each in field.items()}
+    if isinstance(field, sp.csr_array):
+        return field[rows][:, rows]
     return None if field is None else field[rows]
 
 
@@ -225,6 +230,9 @@ def _padded(field: Any, size: int) -> Any:
             return np.concatenate(
                 [field, np.zeros_like(field, shape=(size - len(field), *field.shape[1:]))]
             )
+        case sp.csr_array():
+            offsets = np.pad(field.indptr, (0, size - field.shape[0]), "edge")
+            return sp.csr_array((field.data, field.indices, offsets), (size, size))
         case pd.Index():
             return field.append(pd.Index([""] * (size - len(field)), dtype="str"))
     return field.padded(size)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from graftrec.data.links import LinkList
+
 
 @dataclass(frozen=True)
 class SentTable:
@@ -56,14 +58,16 @@ class Updates:
     """For "events" and "guests", if any came by update: the `order` at which those begin."""
     tables: dict[str, list[SentTable]]
     """For "user" and "item", the tables in the order in which they were sent."""
+    links: dict[str, LinkList]
+    """For "user" and "item", if any were sent."""
 
     @classmethod
     def none(cls) -> "Updates":
-        return cls({}, {"user": [], "item": []})
+        return cls({}, {"user": [], "item": []}, {})
 
     def with_events(self, field: str, next_order: int) -> "Updates":
         """Noting that the dataset's `field` is about to gain events, numbered from `next_order`."""
-        return Updates({field: next_order} | self.first_orders, self.tables)
+        return replace(self, first_orders={field: next_order} | self.first_orders)
 
     def with_table(self, role: str, sent: SentTable) -> "Updates":
         """With one more table, and without the earlier rows that it replaces in full."""
@@ -72,4 +76,7 @@ class Updates:
             for each in self.tables[role]
         ]
         tables = [each for each in (*tables, sent) if len(each.ids)]
-        return Updates(self.first_orders, self.tables | {role: tables})
+        return replace(self, tables=self.tables | {role: tables})
+
+    def with_links(self, role: str, sent: LinkList) -> "Updates":
+        return replace(self, links=self.links | {role: self.links.get(role, sent[:0]) + sent})

@@ -18,7 +18,7 @@ from graftrec.io.summary import Summary
 from graftrec.io.table import Column, Table
 from graftrec.messages import GraftrecError, examples, note, quote
 
-_ENOUGH_IDS = 20
+ENOUGH_IDS = 20
 """With fewer ids, a poor overlap may be chance."""
 
 
@@ -103,17 +103,25 @@ def count_matches(ids: Column, in_events: Column) -> int:
     return int(np.count_nonzero(Vocabulary(pd.Index(ids.filled)).find(in_events.values) != UNKNOWN))
 
 
-def _check_overlap(table: FeatureTable, in_events: Column) -> None:
-    """Refuse a table whose ids meet the events' never, or only as unrelated numbers would."""
-    key, rules, wanted = table.key, table.rules, len(in_events.filled)
-    matched, smaller = count_matches(key, in_events), min(len(key.values), wanted)
-    if _is_other_id(key) and not table.is_keyed_as(in_events):
+def is_poor_overlap(key: Column, in_events: Column, matched: int) -> bool:
+    """Whether a table's ids meet the events' only as often as unrelated numbers would."""
+    wanted = len(in_events.filled)
+    smaller = min(len(key.values), wanted)
+    if _is_other_id(key) and plain(key.name) != plain(in_events.name):
         is_poor = matched < 0.8 * smaller
     else:
-        is_poor = matched < 0.5 * smaller and smaller >= _ENOUGH_IDS
-    if _ENOUGH_IDS <= matched < min(0.8 * wanted, 0.5 * len(key.values)):
+        is_poor = matched < 0.5 * smaller and smaller >= ENOUGH_IDS
+    if ENOUGH_IDS <= matched < min(0.8 * wanted, 0.5 * len(key.values)):
         # Ids with no gaps were numbered anew, and so meet any table's first ids by chance.
         is_poor |= np.ptp(parse_numbers(in_events.filled)) < 1.02 * wanted
+    return is_poor
+
+
+def _check_overlap(table: FeatureTable, in_events: Column) -> None:
+    """Refuse a table whose ids meet the events' never, or only by chance."""
+    key, rules = table.key, table.rules
+    matched, smaller = count_matches(key, in_events), min(len(key.values), len(in_events.filled))
+    is_poor = is_poor_overlap(key, in_events, matched)
     if matched and not (is_poor and rules.check and not rules.literal):
         return
     others = (table.table.column(name) for name in table.columns)

@@ -10,6 +10,7 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
 from graftrec.data.features import Features
+from graftrec.data.links import LinkList
 from graftrec.data.names import is_made_up
 from graftrec.data.updates import SentTable
 from graftrec.data.vocabulary import UNKNOWN
@@ -61,6 +62,15 @@ def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool 
     return replace(data, updates=data.updates.with_table(role, sent.keep(owners >= first)))
 
 
+def with_links(data: Dataset, links: LinkList, role: str) -> Dataset:
+    """Add links and their new users or items. A link of weight 0 is taken away."""
+    if not len(links):
+        return data
+    data = data.with_ids(role, links.ids)
+    matrix = links.matrix(getattr(data, f"{role}s"), getattr(data, f"{role}_links"))
+    return replace(data, updates=data.updates.with_links(role, links), **{f"{role}_links": matrix})
+
+
 def describes(data: Dataset, table: FeatureTable, role: str) -> bool:
     """Whether the table has any of the features or embeddings that the model learned from."""
     features, embeddings = _features(data, role), getattr(data, f"{role}_embeddings")
@@ -90,13 +100,16 @@ def _with_item_values(data: Dataset, table: FeatureTable, first: int) -> Dataset
 
 
 def with_updates_of(data: Dataset, source: Dataset, tables: dict[str, list[SentTable]]) -> Dataset:
-    """Add the events that came to `source` by update, and those of its `tables` that are given.
+    """Add the events and links that came to `source` by update, and these of its `tables`.
 
     `data` is a later fit. An event that its own log has gained is not added a second time.
     """
     for role, own in tables.items():
         for sent in (each for each in own if len(each.ids)):
             data = with_table(data, FeatureTable.from_sent(sent, data.rules), role)
+    for role, links in source.updates.links.items():
+        news = links.news_to(getattr(data, f"{role}_links"), getattr(data, f"{role}s"))
+        data = with_links(data, news, role)
     for field, first in source.updates.first_orders.items():
         events = getattr(source, field)
         sent_events = events[events.order >= first]

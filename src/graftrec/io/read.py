@@ -18,7 +18,8 @@ from graftrec.io.event_features import commonest_values, feature_columns
 from graftrec.io.events import EventLog, read_training_events
 from graftrec.io.features import FeatureTable
 from graftrec.io.joins import JoinedTables, join
-from graftrec.io.summary import Summary, TableSummary, left_out_of
+from graftrec.io.links import LinkTable, read_links
+from graftrec.io.summary import LinkSummary, Summary, TableSummary, left_out_of
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note, quote
 
@@ -30,6 +31,9 @@ def read_dataset(
     rules: Schema,
     earlier: Dataset | None = None,
     uses: frozenset[str] = frozenset(),
+    *,
+    user_links: Source | None = None,
+    item_links: Source | None = None,
 ) -> tuple[Dataset, Summary]:
     """Read the tables of a fit, and check that the result is plausible.
 
@@ -42,16 +46,18 @@ def read_dataset(
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
     if rules.event_types and log.rules.column("event") is None:
         raise GraftrecError("--event needs event types. Name their column with --event-col.")
-    if users is not None and log.users.filled.empty:
+    if (users is not None or user_links is not None) and log.users.filled.empty:
         raise GraftrecError(
             f"{log.name} has sessions and no users, so a user table describes nobody.\n"
             "  Leave it out, or name the events' column of its ids with --user-col."
         )
     tables = _feature_tables(log, users, items)
     _check_named_columns(rules, log, tables)
-    item = join(log.items, tables["item"], "item")
+    links = _link_tables(log, tables, {"user": user_links, "item": item_links})
+    linked = {x: [links[x].links.ids.to_series()] if x in links else [] for x in tables}
+    item = join(log.items, tables["item"], "item", linked["item"])
     people = [item.ids.ids.to_series()] if log.rules.items_are_users else []
-    user = join(log.users, tables["user"], "user", people)
+    user = join(log.users, tables["user"], "user", linked["user"] + people)
 
     titles = descriptions = None
     if item.table is not None and item.title_col is not None:
@@ -70,15 +76,19 @@ def read_dataset(
         item_features=item.features,
         user_embeddings=user.embeddings,
         item_embeddings=item.embeddings,
+        user_links=links["user"].links.matrix(user.ids) if "user" in links else None,
+        item_links=links["item"].links.matrix(item.ids) if "item" in links else None,
         titles=titles,
         texts=Texts(log.reviews(user.ids, item.ids), descriptions),
         guests=log.guests(item.ids),
     )
-    summary = _summarise(log, data, [*user.summaries, *item.summaries])
+    summary = _summarise(
+        log, data, [*user.summaries, *item.summaries], [x.summary for x in links.values()]
+    )
     check_plausible(data if summary.users else data.with_sessions_as_users(), summary, rules)
     if earlier is not None:
         data = _with_earlier_updates(data, earlier, {"user": user, "item": item})
-    del log, tables, user, item
+    del log, tables, links, linked, user, item
     pa.default_memory_pool().release_unused()  # Or the text's memory would stay taken all fit long.
     return data, summary
 
@@ -132,6 +142,17 @@ def _feature_tables(
     return tables
 
 
+def _link_tables(
+    log: EventLog, tables: dict[str, list[FeatureTable]], sources: dict[str, Source | None]
+) -> dict[str, LinkTable]:
+    links = {}
+    for role, ids in ("user", log.users), ("item", log.items):
+        if sources[role] is not None:
+            known = Vocabulary.from_ids(ids.filled, *(each.key.values for each in tables[role]))
+            links[role] = read_links(sources[role], role, log.rules, known, ids)
+    return links
+
+
 def _check_named_columns(
     given: Schema, log: EventLog, tables: dict[str, list[FeatureTable]]
 ) -> None:
@@ -156,7 +177,9 @@ def _check_named_columns(
         )
 
 
-def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summary:
+def _summarise(
+    log: EventLog, data: Dataset, tables: list[TableSummary], links: list[LinkSummary]
+) -> Summary:
     roles = {role: data.rules.column(role) for role in (*EVENT_ROLES, "text")}
     counts = {"events": len(data.events), "guests": len(data.guests)}
     if log.users.filled.empty:
@@ -184,6 +207,7 @@ def _summarise(log: EventLog, data: Dataset, tables: list[TableSummary]) -> Summ
         returns=int((log.quantity < 0).sum()),
         time_span=(np.nanmin(log.time), np.nanmax(log.time)) if timed else None,
         tables=[each for each in tables if each.columns or not each.from_events],
+        links=links,
         most_popular=[titles[item] or data.items.ids[item] for item in best],
         **left_out_of(log.table),
     )

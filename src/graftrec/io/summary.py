@@ -97,6 +97,23 @@ class TableSummary(_OfTable, frozen=True):
         return "\n".join(map(printable, self.model_copy(update={"matched": None}).lines()))
 
 
+class LinkSummary(_OfTable, frozen=True):
+    """What was understood of one table of links."""
+
+    role: str
+    links: int
+    ids: int
+    new: int
+    """How many of its ids occur nowhere else."""
+    columns: dict[str, str]
+
+    def lines(self) -> list[str]:
+        details = [", ".join(f"{role} = {quote(name)}" for role, name in self.columns.items())]
+        details += [f"{count(self.new, self.role)} known only from links"] * bool(self.new)
+        heading = f"{self.name}: {count(self.links, 'link')} among {count(self.ids, self.role)}"
+        return [heading, *(f"  {line}" for line in details + self.left_out_lines())]
+
+
 class Summary(_OfTable, frozen=True):
     """What was understood of the events and their tables."""
 
@@ -121,6 +138,7 @@ class Summary(_OfTable, frozen=True):
     items_are_users: bool = False
     time_span: tuple[float, float] | None
     tables: list[TableSummary]
+    links: list[LinkSummary] = []
     most_popular: list[str]
 
     @computed_field  # type: ignore[prop-decorator]
@@ -141,6 +159,7 @@ class Summary(_OfTable, frozen=True):
         ]
         for table in self.tables:
             lines += table.lines(self.users if table.role == "user" else self.items)
+        lines += [line for each in self.links for line in each.lines()]
         lines.append(f"most popular: {examples(self.most_popular, len(self.most_popular))}")
         return "\n".join(map(printable, lines))
 

@@ -24,13 +24,17 @@ def inspect(
     model: Recommender | Source,
     users: Source | None = None,
     items: Source | None = None,
+    *,
+    user_links: Source | None = None,
+    item_links: Source | None = None,
     **rules: Any,
 ) -> Description | Summary | TableSummary:
     """Describe a model, or else what `fit` would understand of these arguments, without training.
 
     A user or item table may be given alone. Print the result, or call its `model_dump()`.
     """
-    given, has_tables = Schema.given(rules), users is not None or items is not None
+    given = Schema.given(rules)
+    has_tables = any(each is not None for each in (users, items, user_links, item_links))
     is_path = isinstance(model, str | os.PathLike)
     if isinstance(model, Recommender) or (is_path and looks_like_model(model)):
         if has_tables or given != Schema():
@@ -38,7 +42,9 @@ def inspect(
         return (model if isinstance(model, Recommender) else load(model)).description
     table = read_table(model, "events")
     if has_tables or (role := sole_role(table, given)) is None:
-        return read_dataset(table, users, items, given)[1]
+        return read_dataset(
+            table, users, items, given, user_links=user_links, item_links=item_links
+        )[1]
     other = "user" if role == "item" else "item"
     note(f"{table.name} has no {other} column, so it is read as a table of {role}s.")
     features = FeatureTable.from_table(table, role, given, Vocabulary(pd.Index([], dtype="str")))

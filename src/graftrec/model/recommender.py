@@ -123,6 +123,8 @@ class Recommender:
         users: Source | None = None,
         items: Source | None = None,
         *,
+        user_links: Source | None = None,
+        item_links: Source | None = None,
         retire: ItemSource | None = None,
         restore: ItemSource | None = None,
         append: bool = False,
@@ -132,13 +134,23 @@ class Recommender:
         Args:
             events: Added to histories, popularity and trends, unless the model has them already.
             users: A table that describes new users, or known ones anew.
-            items: The same for items.
+            items: The same for items. Only its own columns change, so ids and prices will do.
+            user_links: More links between users. One of weight 0 or less is taken away.
+            item_links: The same for items.
             retire: Items never to recommend again, also ones that the model does not know yet.
             restore: Retired items to bring back.
             append: Add every row of `events`, even one that equals an event that the model has.
         """
         model = updating.updated(
-            self._contents, events, users, items, retire=retire, restore=restore, append=append
+            self._contents,
+            events,
+            users,
+            items,
+            user_links=user_links,
+            item_links=item_links,
+            retire=retire,
+            restore=restore,
+            append=append,
         )
         self.card, self.data, self.combiner, self.retired = model
         return self

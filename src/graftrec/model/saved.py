@@ -21,7 +21,9 @@ def update(
 ) -> Recommender:
     """`Recommender.update` on a saved model, written back in place unless `output` is given."""
     if all(each is None for each in changes.values()):
-        raise GraftrecError("nothing to update. Give --events, --users, --items or --retire.")
+        raise GraftrecError(
+            "nothing to update. Give --events, --users, --items, links or --retire."
+        )
     source, output = Path(path).expanduser(), Path(output or path).expanduser()
     check_output(output, *changes.values())
     # Without the lock, the later of two updates at once would undo the earlier.

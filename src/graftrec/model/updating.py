@@ -12,6 +12,7 @@ from graftrec.io.alignment import later_tables
 from graftrec.io.events import read_later_events
 from graftrec.io.features import FeatureTable, stacked
 from graftrec.io.item_lists import ItemList, ItemSource
+from graftrec.io.links import read_links
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
 from graftrec.model.file.format import Contents
@@ -24,6 +25,8 @@ def updated(
     users: Source | None = None,
     items: Source | None = None,
     *,
+    user_links: Source | None = None,
+    item_links: Source | None = None,
     retire: ItemSource | None = None,
     restore: ItemSource | None = None,
     append: bool = False,
@@ -32,6 +35,8 @@ def updated(
     model = model if items is None else with_items(model, items, new_only=False)
     model = model if users is None else with_users(model, users)
     model = model if events is None else with_events(model, events, all_new=append)
+    for role, source in ("item", item_links), ("user", user_links):
+        model = model if source is None else with_links(model, source, role)
     retired = model.retired
     if restore is not None:
         retired = retired.difference(_for_everyone(model, restore, "restore"))
@@ -125,10 +130,23 @@ def with_events(model: Contents, events: Source, *, all_new: bool = False) -> Co
     return _with_data(model, data, np.arange(0))
 
 
+def with_links(model: Contents, source: Source, role: str) -> Contents:
+    """With these links between users or between items, and any new ids among them."""
+    links, summary = read_links(source, role, model.data.rules, getattr(model.data, f"{role}s"))
+    for line in summary.left_out_lines():
+        note(f"{summary.name}: {line}.")
+    if summary.new:
+        note(f"{summary.name}: added {count(summary.new, role)} that the model did not know.")
+    if getattr(model.data, f"{role}_links") is None:
+        note(f"the model was fitted without {role} links, so it needs a new fit to use them.")
+    return _with_data(model, append.with_links(model.data, links, role), np.arange(0))
+
+
 def _with_data(model: Contents, data: Dataset, described: np.ndarray) -> Contents:
     """The model on `data`, which has grown from its own and has new features for `described`."""
     combiner = model.combiner.with_items(data, len(model.data.items), described)
-    if _event_count(data) > _event_count(model.data):
+    has_new_links = data.updates.links is not model.data.updates.links
+    if has_new_links or _event_count(data) > _event_count(model.data):
         combiner = combiner.with_events(data)
     return model._replace(data=data, combiner=combiner)
 

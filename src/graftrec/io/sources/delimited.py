@@ -81,8 +81,8 @@ def _separator(sample: str, wanted: TableSelector) -> tuple[str, Rows]:
     best = max(samples, key=lambda each: _agreement(samples[each]))
     if _agreement(samples[best]) and not _is_list_of_users(samples[best]):
         return best, samples[best]
-    # Events have two columns at least, whereas a list of ids may well have spaces in them.
-    if wanted.is_events:
+    # These have two columns at least, whereas a list of ids may well have spaces in them.
+    if wanted.is_events or wanted.is_links:
         rows = _first_rows(sample, " ")
         if 0 < _agreement(rows) == sum(map(any, rows)):
             return " ", rows

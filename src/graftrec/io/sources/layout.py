@@ -32,6 +32,10 @@ class TableSelector:
     def is_events(self) -> bool:
         return self.role in ("events", "test", "history")
 
+    @property
+    def is_links(self) -> bool:
+        return self.role.endswith(" links")
+
     def choose(self, names: Sequence[str], selector: str | None, owner: str, noun: str) -> str:
         """The one that `selector` names; with none, the only one, or the one named for the role."""
         if selector is not None and selector in names:
@@ -113,4 +117,5 @@ def _has_number(row: list[str]) -> bool:
 def _is_header(row: list[str], wanted: TableSelector) -> bool:
     if is_usual(row[0]) or plain(row[0]) == "id":
         return True
-    return not (_has_number(row) or row[0].strip() in wanted.known_ids)
+    ids = row[: 2 if wanted.is_links else 1]
+    return not (_has_number(row) or any(each.strip() in wanted.known_ids for each in ids))

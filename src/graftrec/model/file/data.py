@@ -10,6 +10,7 @@ from graftrec.data.attributes import UNRECORDED, Attribute, Attributes
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import NO_SESSION, Events
 from graftrec.data.features import ColumnEncoder, Features
+from graftrec.data.links import LinkList
 from graftrec.data.schema import Schema
 from graftrec.data.updates import SentTable, Updates
 from graftrec.data.vocabulary import Vocabulary
@@ -25,6 +26,8 @@ _SAVED = (
     "item_features",
     "user_embeddings",
     "item_embeddings",
+    "user_links",
+    "item_links",
     "item_attributes",
     "titles",
     "updates",
@@ -52,6 +55,7 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
             events["basket"] = np.full(len(events["user"]), NO_SESSION, np.int32)
         tree["rules"]["literal"] = True
         tree |= {"updates": packed(Updates.none()), "user_embeddings": {}, "item_embeddings": {}}
+        tree |= {"user_links": None, "item_links": None}
         tree["item_attributes"] = packed(_recovered_attributes(tree))
 
 
@@ -88,6 +92,8 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         item_features=_unpack_features(tree["item_features"]),
         user_embeddings=tree["user_embeddings"],
         item_embeddings=tree["item_embeddings"],
+        user_links=tree["user_links"],
+        item_links=tree["item_links"],
         titles=tree["titles"],
         guests=Events(**tree["guests"]),
         updates=_unpack_updates(tree["updates"]),
@@ -100,7 +106,8 @@ def _unpack_attributes(size: int, columns: list[dict[str, Any]], lost: list[str]
 
 def _unpack_updates(tree: dict[str, Any]) -> Updates:
     tables = {role: [SentTable(**x) for x in tree["tables"][role]] for role in ("user", "item")}
-    return Updates(tree["first_orders"], tables)
+    links = {role: LinkList(**each) for role, each in tree["links"].items()}
+    return Updates(tree["first_orders"], tables, links)
 
 
 def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
@@ -134,6 +141,10 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
     _check_features(data.item_features, items)
     _check_embeddings(data.user_embeddings, users)
     _check_embeddings(data.item_embeddings, items)
+    for links, size in (data.user_links, users), (data.item_links, items):
+        need(links is None or (isinstance(links, sp.csr_array) and links.shape == (size, size)))
+    for role, listed in data.updates.links.items():
+        need(role in ("user", "item") and len(listed.sources) == len(listed.targets) == len(listed))
 
 
 def _check_embeddings(embeddings: dict[str, np.ndarray], rows: int) -> None:
