@@ -38,10 +38,10 @@ def meanwhile(monkeypatch):
     """Have something happen after the next fit has opened its earlier model."""
 
     def arrange(change):
-        def read_dataset(*arguments):
+        def read_dataset(*arguments, **named):
             monkeypatch.undo()
             change()
-            return api.read_dataset(*arguments)
+            return api.read_dataset(*arguments, **named)
 
         monkeypatch.setattr(api, "read_dataset", read_dataset)
 
