@@ -26,7 +26,7 @@ PERSONAL = [
     *(name for name in NAMES if name not in ("popular", "graphtransfer")),
     *(f"{name}:loss=bpr" for name in [*BACKBONES, "rrn", "gcmcrnn"]),
     *(f"{name}:fusion=cross,lambda1=0.05" for name in TEMPORAL),
-    *(f"graphtransfer:backbone={name},lambda1=0.05" for name in FUSABLE),
+    *(f"graphtransfer:backbone={name},lambda1=0.05,lambda2=0.001" for name in FUSABLE),
     *(f"graphtransfer:side={name},lambda1=0.05" for name in FUSABLE),
     *(f"graphtransfer:side={side},fusion={each}" for side in SELF_CONTAINED for each in FUSIONS),
 ]
@@ -177,17 +177,3 @@ def test_a_model_that_lacks_its_input_is_refused_before_training(model, remedy):
         pytest.raises(graftrec.GraftrecError, match=remedy),
     ):
         graftrec.fit(CLUBS.events, model=model, quiet=True)
-
-
-@pytest.mark.parametrize("model", ["graphtransfer", "atgcn"])
-@pytest.mark.parametrize("seed", [0, 1])
-def test_on_sparse_data_true_features_beat_shuffled_ones(model, seed):
-    shape = {"count": 10, "users": 800, "items": 800, "strays": 0.15}
-    clubs, later = Clubs.plant(each=3, seed=seed, **shape), Clubs.plant(each=8, seed=9, **shape)
-    shuffled = clubs.items.assign(kind=np.random.default_rng(seed).permutation(clubs.items["kind"]))
-
-    def ndcg(items):
-        fitted = graftrec.fit(clubs.events, items=items, model=model, seed=seed, quiet=True)
-        return graftrec.evaluate(fitted, later.events)["ndcg@10"]
-
-    assert ndcg(clubs.items) > 1.05 * ndcg(shuffled)

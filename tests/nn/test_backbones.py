@@ -1,14 +1,14 @@
 """Each backbone against its equation, in dense arithmetic."""
 
-import numpy as np
 import pytest
 import torch
 from planted import small_graph, small_matrix
 from torch.linalg import matrix_power
+from torch.nn import functional as F
 from torch.testing import assert_close
 
-from graftrec.nn import feature_attention
 from graftrec.nn.backbones import BACKBONES
+from graftrec.nn.feature_attention import LENGTH, QUERY_SCALE
 
 R = torch.tensor(small_matrix(), dtype=torch.float32)
 USERS, ITEMS = R.shape
@@ -105,61 +105,70 @@ def test_gin_updates_the_plain_sum_with_an_mlp(ids):
     assert_close(network.eval()(ids), sum(layers) / 3)
 
 
-def attend(attention, queries, slots):
-    heads = []
+def attended(attention, user_id, tokens, weights):
+    """Eqs. 3 to 6 for one user, on the embeddings themselves and with the weights as priors."""
+    normed, heads = F.layer_norm(tokens, [DIM]), []
     for part in torch.arange(DIM).chunk(attention.heads):
-        q = queries @ attention.query.weight[part].T
-        k, v = slots @ attention.key.weight[part].T, slots @ attention.value.weight[part].T
-        heads.append((q @ k.T / np.sqrt(len(part))).softmax(1) @ v)
-    return torch.cat(heads, dim=1)
+        keys, values = normed[:, part], tokens[:, part]
+        if attention.token_pairs is not None:
+            q, k = attention.query(normed)[:, part], attention.key(normed)[:, part]
+            mixing = F.normalize(weights * (q @ k.T / len(part) ** 0.5).exp(), p=1)
+            keys, values = (keys + mixing @ keys) / 2, (values + mixing @ values) / 2
+        query = attention.user_query(user_id)[part] * QUERY_SCALE / len(part) ** 0.5
+        heads.append(F.normalize(weights * (keys @ query).exp(), p=1, dim=0) @ values)
+    return torch.cat(heads) * weights.sum()
 
 
-@pytest.mark.parametrize("cap", [16, 1])
+@pytest.mark.parametrize("cap", [16, 2])
 @pytest.mark.parametrize("name", ["atgcn", "atgcn-if", "atgcn-f"])
-def test_atgcn_layer_zero_follows_eqs_2_to_7(ids, name, cap, monkeypatch):
-    monkeypatch.setattr(feature_attention, "BLOCK_USERS", 4)
+def test_atgcn_layer_zero_follows_eqs_2_to_7_in_value_and_gradient(ids, name, cap):
     network, data = backbone(name, layers=0, max_features=cap), small_graph().data
     features = network.features
-    tokens = features.of_items.tokens.data.normal_()
+    for weights in features.parameters():
+        weights.data.normal_()
+    tokens, attention = features.of_items.tokens, features.attention
     of_items = torch.tensor(data.item_features.matrix.toarray())
-    of_users = torch.tensor(data.user_features.matrix.toarray())
     profiles = R @ of_items / R.sum(1, keepdim=True)
 
     ours = network(ids)
 
-    assert_close(ours[:, :DIM], ids)
-    assert_close(ours[USERS:, DIM:], (of_items @ tokens @ features.item_layer.weight.T).relu())
-    checked = 0
+    users = []
     for user, profile in enumerate(profiles):
-        strength, strongest = profile.sort(descending=True)
-        if cap == 1 and strength[0] == strength[1]:
-            continue
-        kept = strongest[: min(cap, int((profile > 0).sum()))]
-        slots = profile[kept, None] * tokens[kept]
-        if name == "atgcn":
-            slots = attend(features.interact, slots, slots)
-        mixed = (
-            slots.sum(0) if name == "atgcn-f" else attend(features.prefer, ids[[user]], slots)[0]
-        )
-        assert_close(ours[user, DIM:], (mixed + of_users[user] @ features.of_users.tokens).relu())
-        checked += 1
-    assert checked > USERS / 2
+        users.append(profile @ tokens)
+        if name != "atgcn-f":
+            # Which of two equally strong features gets the last slot is left open.
+            kept = attention.slots.columns.view(USERS, -1)[user][attention.weights[:, user] > 0]
+            assert_close(profile[kept].sort().values, profile[profile > 0].sort().values[-cap:])
+            plain = profile[kept] @ tokens[kept]
+            users[-1] = (
+                users[-1] - plain + attended(attention, ids[user], tokens[kept], profile[kept])
+            )
+    of_users = torch.tensor(data.user_features.matrix.toarray()) @ features.of_users.tokens
+    halves = [
+        F.normalize(x - x.mean(0)) for x in (torch.stack(users) + of_users, of_items @ tokens)
+    ]
+    dense = torch.cat([ids, LENGTH * torch.cat(halves)], dim=1)
+    assert_close(ours, dense)
+    inputs = [ids, *network.parameters()]
+    assert_close(*(torch.autograd.grad(x.sin().sum(), inputs) for x in (ours, dense)))
 
 
-def test_atgcn_has_the_same_gradients_when_it_recomputes_its_slots(ids, monkeypatch):
-    network = backbone("atgcn")
+@pytest.mark.parametrize("propagation", ["light", "unit"])
+def test_atgcns_default_readout_is_the_mean_of_the_layers_that_it_would_concatenate(
+    ids, propagation
+):
+    mean, concat = (
+        backbone("atgcn", propagation=propagation, readout=x) for x in ("mean", "concat")
+    )
+    concat.load_state_dict(mean.state_dict())
 
-    def gradients():
-        return torch.autograd.grad(network(ids).sin().sum(), [ids, *network.parameters()])
-
-    held = gradients()
-    monkeypatch.setattr(feature_attention, "MAX_HELD_USERS", 0)
-    assert_close(gradients(), held)
+    assert_close(mean(ids), concat(ids).unflatten(1, (4, -1)).mean(1))
+    assert mean.out_dim == 2 * DIM
 
 
 @pytest.mark.parametrize("propagation", ["light", "unit", "printed"])
 def test_atgcn_concatenates_its_graph_layers(ids, propagation):
-    network = backbone("atgcn", layers=2, propagation=propagation)
+    network = backbone("atgcn", layers=2, propagation=propagation, readout="concat")
 
     layers = network(ids).split(2 * DIM, dim=1)
 

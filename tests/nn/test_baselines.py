@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import ViewAttention
-from graftrec.nn.neighbours import Neighbours, at_most, most_visited
+from graftrec.nn.neighbours import Neighbours, at_most, most_visited, nearest_with_random_ties
 from graftrec.scoring.head import head_scores
 
 R = torch.tensor(small_matrix(), dtype=torch.float32)
@@ -170,7 +170,7 @@ def test_am_gcn_and_its_penalties_equal_their_square_forms(ids):
     t, f = mean_rows(A + torch.eye(NODES)), network.likeness(torch.eye(NODES))
     z_t, z_f = gcn(network.on_topology.layers, t), gcn(network.on_likeness.layers, f)
     c_t, c_f = (gcn(network.common.layers, graph) for graph in (t, f))
-    assert_close(ours, network.attention([z_t, z_f, (c_t + c_f) / 2]))
+    assert_close(ours, ids + network.features() + network.attention([z_t, z_f, (c_t + c_f) / 2]))
     assert f[0, 3] > 0 == f[0, 1] == f[:USERS, USERS:].sum()  # Users 0 and 3 share a town.
 
     h = torch.eye(NODES) - 1 / NODES
@@ -178,6 +178,30 @@ def test_am_gcn_and_its_penalties_equal_their_square_forms(ids):
     hsic = sum((h @ z @ z.T @ h @ c @ c.T).trace() for z, c in ((z_t, c_t), (z_f, c_f)))
     dense = 0.7 * (u_t @ u_t.T - u_f @ u_f.T).square().mean() + 30 * hsic / 2 / NODES**2
     assert_close(network.penalty(None), dense)
+
+
+def test_equal_features_make_no_hubs_and_a_rare_row_still_finds_its_nearest():
+    rows = np.array([[1, 1, 0, 0]] * 300 + [[0, 0, 1, 0]] * 300 + [[1, 0, 0, 1], [0, 0, 0, 0]])
+
+    links = nearest_with_random_ties(sp.csr_array(rows), 3, np.random.default_rng(0)).toarray() > 0
+
+    assert set(links[:600].sum(1)) == {3}
+    assert links.sum(0).max() <= 4
+    assert not links.diagonal().any()
+    assert (rows @ rows.T)[links].all()
+    assert links[600, :300].any()
+
+
+def test_graphrec_trains_on_other_neighbours_each_epoch_and_scores_with_the_same(ids):
+    network = backbone("graphrec", Graph(dataset(EVENTS)), sampled=1)
+
+    def outputs():
+        network.start_epoch()
+        return network.train()(ids), network.eval()(ids)
+
+    first, second = outputs(), outputs()
+    assert not torch.allclose(first[0], second[0])
+    assert_close(first[1], second[1])
 
 
 def test_equal_views_pass_through_attention_unchanged(ids):

@@ -11,6 +11,7 @@ from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fused import FusedNetwork
 from graftrec.nn.fusions import FUSIONS, Fusion
 from graftrec.nn.fusions.cross import CrossFusion
+from graftrec.nn.fusions.joining import SLOW
 from graftrec.nn.losses import Bpr, SampledSoftmax, SquaredError
 from graftrec.nn.network import Vectors
 from graftrec.training.sampling import Sampler
@@ -162,11 +163,23 @@ def test_the_simpler_fusions_score_as_their_equations_say(name):
         layer, _, q = fusion.attention.logits
 
         def mixed(g, a):
-            share = (q(layer(g).tanh()) - q(layer(a).tanh())).sigmoid()
+            share = (SLOW * (q(layer(g).tanh()) - q(layer(a).tanh()))).sigmoid()
             return share * g + (1 - share) * a
 
         dense = mixed(g_u, a_u) @ mixed(g_i, a_i).T
     assert_close(users @ items.T, dense, atol=1e-4, rtol=1e-4)
+
+
+def test_l2_on_all_is_the_papers_penalty_on_every_parameter():
+    gin, batch = BACKBONES["gin"], whole_batch(GRAPH)
+    network = FusedNetwork(
+        GRAPH, gin(gin.Config(), GRAPH, DIM), None, Bpr(), 0.3, 0, l2_on_all=True
+    )
+
+    users, items = network()
+
+    theta = torch.nn.utils.parameters_to_vector(network.parameters())
+    assert_close(network.objective(batch), dense_bpr(users @ items.T, batch) + 0.3 * theta @ theta)
 
 
 def test_cross_entropy_weighs_a_negative_as_four():

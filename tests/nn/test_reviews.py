@@ -37,7 +37,7 @@ def test_the_convolution_is_conv1d_with_a_maximum_over_each_texts_own_positions(
 def test_narre_is_a_loop_over_reviews_that_skips_those_of_the_pairs_to_predict(masked, monkeypatch):
     monkeypatch.setattr(reviews, "at_most", lambda matrix, count, rng: matrix)
     graph, batch, hidden = Graph(dataset(EVENTS)), None, set()
-    narre = reviews.NARRE(reviews.ReviewSide.Config(side_dim=4), graph.data, 6).eval()
+    narre = reviews.NARRE(reviews.ReviewSide.Config(side_dim=4), graph, 6).eval()
     if masked:
         batch = (whole := whole_batch(graph)).only(torch.arange(len(whole.positives)) % 2 == 0)
         hidden = set(zip(*(x.tolist() for x in batch.liked()), strict=True))

@@ -31,6 +31,13 @@ class Batch:
         others = self.negatives.only(kept) if isinstance(self.negatives, Pairs) else self.negatives
         return Batch(users, self.positives.only(kept), others)
 
+    def split(self, parts: int) -> list["Batch"]:
+        """At most this many batches, among which the positives are dealt out at random."""
+        if parts == 1:
+            return [self]
+        part = torch.randperm(len(self.positives)).to(self.users.device) % parts
+        return [self.only(part == nth) for nth in range(min(parts, len(part)))]
+
     def narrowed(self) -> tuple[Tensor, "Batch"]:
         """The items that it names, and the batch over tables of only its own users and items."""
         others = self.negatives

@@ -1,7 +1,5 @@
-"""ATGCN's feature vectors for users and items (Eqs. 2-7)."""
+"""ATGCN's feature embeddings for users and items (Eqs. 2-7)."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -9,110 +7,116 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint
 
 from graftrec.classic.pruning import strongest_products
 from graftrec.data.dataset import Dataset
 from graftrec.nn.layers import FeatureSum
-from graftrec.nn.sparse import SparseMatrix
+from graftrec.nn.neighbours import padded_rows
+from graftrec.nn.sparse import FixedPairs, SparseMatrix
 from graftrec.util.sparse import mean_rows
 
 Attending = Literal["none", "features", "interactions"]
 
-BLOCK_USERS = 1024
-"""Users attended to at once. Larger temporaries cost more in page faults than in arithmetic."""
-MAX_HELD_USERS = 50_000
-"""With more, slots are computed again in the backward pass rather than held, at 25 kB a user."""
-
-
-class TopFeatures(nn.Module):
-    """Each user's features, side by side: a token's vector times its weight for that user."""
-
-    present: Tensor
-
-    def __init__(self, profiles: sp.csr_array) -> None:
-        super().__init__()
-        counts = np.diff(profiles.indptr)
-        present = np.arange(max(1, counts.max())) < counts[:, None]
-        places = np.flatnonzero(present), profiles.indices
-        shape = present.size, profiles.shape[1]
-        self.spread = SparseMatrix(sp.csr_array((profiles.data, places), shape))
-        present[:, 0] = True  # A user with no features attends to a zero vector, not to nothing.
-        self.register_buffer("present", torch.from_numpy(present), persistent=False)
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        """(tokens, dim) to (users, slots, dim)."""
-        return self.spread(tokens).unflatten(0, self.present.shape)
-
-
-class _MultiHead(nn.Module):
-    def __init__(self, dim: int, heads: int) -> None:
-        super().__init__()
-        self.heads = heads
-        self.query, self.key, self.value = (nn.Linear(dim, dim, bias=False) for _ in range(3))
-
-
-class Interaction(_MultiHead):
-    """Self-attention among a user's features (Eqs. 3 and 4)."""
-
-    def project(self, tokens: Tensor) -> tuple[Tensor, ...]:
-        """Projecting commutes with filling the slots, and tokens are far fewer than slots."""
-        return self.query(tokens), self.key(tokens), self.value(tokens)
-
-    def forward(self, queries: Tensor, keys: Tensor, values: Tensor, present: Tensor) -> Tensor:
-        q, k, v = (
-            x.unflatten(2, (self.heads, -1)).transpose(1, 2) for x in (queries, keys, values)
-        )
-        mixed = F.scaled_dot_product_attention(q, k, v, attn_mask=present[:, None, None])
-        return mixed.transpose(1, 2).flatten(2)
-
-
-class Preference(_MultiHead):
-    """A user's id vector attends over their features (Eqs. 5 and 6)."""
-
-    def forward(self, users: Tensor, features: Tensor, present: Tensor) -> Tensor:
-        # With one query per user, keys and values are projected once per user, not per slot.
-        key, value = (each.weight.unflatten(0, (self.heads, -1)) for each in (self.key, self.value))
-        query = self.query(users).unflatten(1, (self.heads, -1)) * key.shape[1] ** -0.5
-        logits = features @ torch.einsum("uhc,hcd->udh", query, key)
-        shares = logits.masked_fill(~present[:, :, None], -torch.inf).softmax(dim=1)
-        return torch.einsum("uhd,hcd->uhc", shares.mT @ features, value).flatten(1)
+LENGTH = 1.5
+"""The length of every feature embedding, about twice that of a new id embedding. On validation
+events of Amazon Beauty and MovieLens 100K it beat 1, which beat 0.5 and 0.3."""
+QUERY_SCALE = 0.3
+"""Slows the sharpening of a user's attention, which otherwise overfits Amazon Beauty."""
 
 
 class FeatureAttention(nn.Module):
-    """A feature vector for every node, given the users' id vectors."""
+    """A feature embedding for every user and then every item, given the users' id embeddings.
+
+    An item has the sum of its features' embeddings (Eq. 7), and a user the mean of their items'
+    (Eq. 2). Attention then moves weight among each user's strongest features (Eqs. 3-6).
+    """
 
     def __init__(
         self, data: Dataset, dim: int, heads: int, max_features: int, attending: Attending
     ) -> None:
         super().__init__()
         assert data.item_features is not None
-        features = data.item_features.matrix
-        self.of_items = FeatureSum(features, dim)
-        self.item_layer = nn.Linear(dim, dim, bias=False)
+        features, history = data.item_features.matrix, mean_rows(data.liked)
+        self.of_items, self.history = FeatureSum(features, dim), SparseMatrix(history)
         self.of_users = FeatureSum(data.user_features.matrix, dim) if data.user_features else None
-        # Eq. 2, cut to each user's strongest features, since Eq. 3 costs their number squared.
-        profiles = strongest_products(mean_rows(data.liked), features, max_features)
-        starts = range(0, len(data.users), BLOCK_USERS)
-        self.blocks = nn.ModuleList(TopFeatures(profiles[at : at + BLOCK_USERS]) for at in starts)
-        self.interact = Interaction(dim, heads) if attending == "interactions" else None
-        self.prefer = None if attending == "none" else Preference(dim, heads)
+        self.attention = None
+        if attending != "none":
+            strongest = strongest_products(history, features, max_features)
+            self.attention = UserAttention(strongest, dim, heads, attending == "interactions")
 
     def forward(self, user_ids: Tensor) -> Tensor:
-        tokens = self.of_items.tokens
-        tables = (tokens,) if self.interact is None else self.interact.project(tokens)
-        blocks = zip(user_ids.split(BLOCK_USERS), self.blocks, strict=True)
-        attend: Callable[..., Tensor] = self._of_block
-        if len(user_ids) > MAX_HELD_USERS:
-            attend = partial(checkpoint, attend, use_reentrant=False)
-        users = torch.cat([attend(*each, *tables) for each in blocks])
+        items = self.of_items()
+        users = self.history(items)
+        if self.attention is not None:
+            users = users + self.attention(user_ids, self.of_items.tokens)
         if self.of_users is not None:
             users = users + self.of_users()
-        return torch.cat([users, self.item_layer(self.of_items())]).relu()  # Eqs. 6 and 7
+        return torch.cat([_standardised(users), _standardised(items)])
 
-    def _of_block(self, user_ids: Tensor, slots: TopFeatures, *tables: Tensor) -> Tensor:
-        filled = [slots(table) for table in tables]
-        features = filled[0] if self.interact is None else self.interact(*filled, slots.present)
-        if self.prefer is None:
-            return features.sum(dim=1)
-        return self.prefer(user_ids, features, slots.present)
+
+def _standardised(embeddings: Tensor) -> Tensor:
+    """Centred and of one length. It replaces the paper's ReLU, under which most units died."""
+    centred = embeddings - embeddings.mean(dim=0)
+    return centred * (LENGTH * (centred.square().sum(dim=1, keepdim=True) + 1e-12).rsqrt())
+
+
+class UserAttention(nn.Module):
+    """Multi-head attention over each user's strongest features, which fill a few slots.
+
+    A feature's weight in the user's history multiplies its odds, as if it had a slot for each time
+    that it occurs. Tensors have users on their last axis, so that a softmax over so few slots is
+    still vectorised.
+    """
+
+    weights: Tensor
+    """(slots, users): each feature's weight in the history, or 0 for an empty slot."""
+    pair_numbers: Tensor
+
+    def __init__(self, strongest: sp.csr_array, dim: int, heads: int, interacts: bool) -> None:
+        super().__init__()
+        (tokens, is_filled), width = padded_rows(strongest), strongest.shape[1]
+        weights = np.zeros(tokens.shape, np.float32)
+        weights[is_filled] = strongest.data
+        self.register_buffer("weights", torch.from_numpy(weights.T.copy()), persistent=False)
+        self.heads, self.slots = heads, FixedPairs.from_lists(tokens, width)
+        self.user_query = nn.Linear(dim, dim, bias=False)
+        self.token_pairs = None
+        if interacts:
+            # Users share most pairs of features, so each distinct pair is scored only once.
+            keys, numbers = np.unique(tokens.T[:, None] * width + tokens.T, return_inverse=True)
+            offsets = np.searchsorted(keys, np.arange(width + 1) * width)
+            self.token_pairs = FixedPairs(offsets, keys % width, width)
+            self.register_buffer(
+                "pair_numbers", torch.from_numpy(numbers.ravel()), persistent=False
+            )
+            self.query, self.key = (nn.Linear(dim, dim, bias=False) for _ in range(2))
+
+    def forward(self, user_ids: Tensor, tokens: Tensor) -> Tensor:
+        """(users, dim): the attended mean of each user's strongest features, less the plain one."""
+        total, heads = self.weights.sum(dim=0), tokens.chunk(self.heads, dim=1)
+        changes = [(x * total - self.weights).T for x in self.shares(user_ids, tokens)]
+        return torch.cat(list(map(self.slots.weighted_sum, changes, heads)), dim=1)
+
+    def shares(self, user_ids: Tensor, tokens: Tensor) -> list[Tensor]:
+        """For each head, (slots, users): the share of a user's attention that each feature gets."""
+        # Trained embeddings are short, and unnormalised they would leave all logits near 0.
+        tokens, (slots, users) = F.layer_norm(tokens, tokens.shape[1:]), self.weights.shape
+        prior, scale = self.weights.clamp(min=1e-20).log(), (tokens.shape[1] / self.heads) ** -0.5
+        user_queries, shares = self.user_query(user_ids) * (scale * QUERY_SCALE), []
+        for head in range(self.heads):
+            part = slice(head * (size := tokens.shape[1] // self.heads), (head + 1) * size)
+            logits = self.slots.dots(user_queries[:, part], tokens[:, part]).view(users, slots).T
+            if self.token_pairs is None:
+                shares.append((logits + prior).softmax(dim=0))
+                continue
+            # Eqs. 3 and 4: slot l becomes the mean of itself and of what it attends to. That is
+            # linear, so the mixing can act on the logits and shares and not on the embeddings.
+            query, key = (F.linear(tokens, x.weight[part]) for x in (self.query, self.key))
+            pairs = self.token_pairs.dots(query * scale, key).index_select(0, self.pair_numbers)
+            mixing, logits = (
+                (pairs.view(slots, slots, users) + prior).softmax(dim=1),
+                logits.contiguous(),
+            )
+            own = ((logits + (mixing * logits).sum(dim=1)) / 2 + prior).softmax(dim=0)  # Eq. 5
+            shares.append((own + (mixing * own[:, None]).sum(dim=0)) / 2)
+        return shares

@@ -1,5 +1,7 @@
 """A backbone over id vectors, joined to a side by a fusion."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -27,19 +29,25 @@ class FusedNetwork(Network):
         loss: Loss,
         l2: float,
         dropout: float,
+        l2_on_all: bool = False,
     ) -> None:
         super().__init__(loss)
         self.sizes = [graph.users, graph.items]
         self.ids = nn.Parameter(torch.randn(sum(self.sizes), backbone.dim) * backbone.initial_scale)
         self.backbone = backbone
         self.fusion = fusion
-        self.l2 = l2
+        self.l2, self.l2_on_all = l2, l2_on_all
         kept = torch.from_numpy(graph.degrees / (graph.degrees + dropout))[:, None]
         self.register_buffer("kept", kept if dropout else None, persistent=False)
 
     def forward(self) -> tuple[Tensor, Tensor]:
         users, items = self._nodes().split(self.sizes)
         return users, items
+
+    def steps(self, batches: Iterable[Batch]) -> Iterator[Tensor]:
+        self.backbone.start_epoch()
+        for batch in batches:
+            yield from map(self.objective, batch.split(self.backbone.steps_per_batch))
 
     def objective(self, batch: Batch) -> Tensor:
         if self.fusion is None:
@@ -60,7 +68,10 @@ class FusedNetwork(Network):
             total = penalty + self.loss(users, items, batch, self.backbone.head)
         else:
             total = penalty + self.loss(users, items, batch)
-        if self.l2:
+        if self.l2 and self.l2_on_all:
+            squares = torch.stack([each.square().sum() for each in self.parameters()]).sum()
+            total = total + self.l2 * self.loss.columns.total(squares)
+        elif self.l2:
             squares = batch.mean_square(*self.backbone.regularised(ids, nodes).split(sizes))
             total = total + self.l2 / 2 * self.loss.columns.total(squares)
         return total if self.fusion is None else total + self.fusion.penalty(users, items, batch)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from graftrec.data.dataset import Dataset
 from graftrec.nn.sparse import SparseMatrix
-from graftrec.util.sparse import entry_rows, inverse, scaled, with_values
+from graftrec.util.sparse import inverse, scaled, with_values
 
 MAX_LEVELS = 5
 
@@ -47,16 +47,22 @@ class Graph:
         return sp.block_array([[None, self.data.liked], [self.data.liked.T, None]], format="csr")
 
     @cached_property
+    def ratings(self) -> np.ndarray:
+        """For each entry of the liked matrix, the pair's latest rating, or NaN."""
+        events = self.data.events
+        rated, pairs = np.flatnonzero(~np.isnan(events.rating)), events.pair_numbers()
+        latest = np.full(self.data.seen.nnz, np.nan, np.float32)
+        last = rated[np.diff(pairs[rated], append=-1) != 0]
+        latest[pairs[last]] = events.rating[last]
+        return latest[self.data.liked[events.user, events.item][events.starts_pair()] > 0]
+
+    @cached_property
     def levels(self) -> sp.csr_array:
         """The liked pairs, each with the rank of its latest rating, from 1 up to MAX_LEVELS."""
-        events, liked = self.data.events, self.data.liked
-        rated = events[~np.isnan(events.rating)]
-        rated = rated[np.roll(rated.starts_pair(), -1)]
-        _, ranks = np.unique(rated.rating, return_inverse=True)
-        table = sp.csr_array((ranks, (rated.user, rated.item)), liked.shape)
-        _, levels = np.unique(table[entry_rows(liked), liked.indices], return_inverse=True)
+        lowest = np.fmin.reduce(self.ratings, initial=np.finfo(np.float32).max)
+        _, levels = np.unique(np.nan_to_num(self.ratings, nan=lowest), return_inverse=True)
         distinct = levels.max() + 1
-        return with_values(liked, 1 + levels * min(distinct, MAX_LEVELS) // distinct)
+        return with_values(self.data.liked, 1 + levels * min(distinct, MAX_LEVELS) // distinct)
 
     def adjacency(self) -> Propagation:
         """A: the plain sum over neighbours."""

@@ -43,16 +43,17 @@ class ViewAttention(nn.Module):
     AM-GCN gives each node its own weights; HAN averages the logits over the nodes.
     """
 
-    def __init__(self, width: int, hidden: int, *, per_node: bool) -> None:
+    def __init__(self, width: int, hidden: int, *, per_node: bool, scale: float = 1) -> None:
+        """`scale` multiplies the logits, so a low one slows the attention's learning."""
         super().__init__()
-        self.per_node = per_node
+        self.per_node, self.scale = per_node, scale
         self.logits = nn.Sequential(
             nn.Linear(width, hidden), nn.Tanh(), nn.Linear(hidden, 1, bias=False)
         )
 
     def forward(self, views: list[Tensor]) -> Tensor:
         stacked = torch.stack(views)
-        logits = self.logits(stacked)
+        logits = self.logits(stacked) * self.scale
         shares = (logits if self.per_node else logits.mean(dim=1, keepdim=True)).softmax(dim=0)
         return (shares * stacked).sum(dim=0)
 

@@ -8,10 +8,14 @@ import torch
 from torch import Tensor, nn
 
 from graftrec.classic.pruning import strongest_products
+from graftrec.classic.similarity import nearest_rows
 from graftrec.nn.batch import Batch
-from graftrec.nn.sparse import WeightedSum
+from graftrec.nn.sparse import FixedPairs
 from graftrec.scoring.topk import blocks
 from graftrec.util.sparse import entry_rows, only_entries
+
+_TIED_GROUPS = 8
+"""Groups that are considered for each neighbour, so that ties among groups are spread too."""
 
 
 class Neighbours(nn.Module):
@@ -22,10 +26,10 @@ class Neighbours(nn.Module):
 
     def __init__(self, pattern: sp.csr_array) -> None:
         super().__init__()
-        columns, present = _padded(pattern)
+        columns, present = padded_rows(pattern)
         self.register_buffer("columns", torch.from_numpy(columns), persistent=False)
         self.register_buffer("present", torch.from_numpy(present), persistent=False)
-        self.weighted_sum = WeightedSum(columns, pattern.shape[1])
+        self.pairs = FixedPairs.from_lists(columns, pattern.shape[1])
 
     def gather(self, table: Tensor) -> Tensor:
         """(columns, ...) to (rows, places, ...)."""
@@ -37,7 +41,8 @@ class Neighbours(nn.Module):
         Places that are flagged `hidden` count as absent. A row with no neighbour gives zero.
         """
         shown = self.present if hidden is None else self.present & ~hidden
-        return self.weighted_sum(logits.masked_fill(~shown, -1e9).softmax(dim=1) * shown, values)
+        shares = logits.masked_fill(~shown, -1e9).softmax(dim=1) * shown
+        return self.pairs.weighted_sum(shares, values)
 
 
 class Partners(nn.Module):
@@ -48,7 +53,7 @@ class Partners(nn.Module):
     def __init__(self, pattern: sp.csr_array, *, of_users: bool) -> None:
         """`pattern` is users x items if `of_users`, else items x users."""
         super().__init__()
-        partners = torch.from_numpy(_padded(pattern)[0])
+        partners = torch.from_numpy(padded_rows(pattern)[0])
         own = torch.arange(pattern.shape[0])[:, None]
         users, items = (own, partners) if of_users else (partners, own)
         self.register_buffer("keys", users << 32 | items, persistent=False)
@@ -62,8 +67,8 @@ class Partners(nn.Module):
         return wanted[torch.searchsorted(wanted, self.keys).clamp(max=len(wanted) - 1)] == self.keys
 
 
-def _padded(pattern: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's columns, and which places hold one."""
+def padded_rows(pattern: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's columns, padded with 0 to one length, and which places hold a real one."""
     counts = np.diff(pattern.indptr)
     present = np.arange(max(1, counts.max())) < counts[:, None]
     columns = np.zeros(present.shape, np.int64)
@@ -82,6 +87,31 @@ def at_most(matrix: sp.csr_array, count: int, rng: np.random.Generator) -> sp.cs
     is_kept = np.empty(matrix.nnz, bool)
     is_kept[order] = np.arange(matrix.nnz) - matrix.indptr[entry_rows(matrix)] < count
     return only_entries(matrix, is_kept)
+
+
+def nearest_with_random_ties(
+    matrix: sp.csr_array, k: int, rng: np.random.Generator
+) -> sp.csr_array:
+    """Each row's `k` nearest other rows by cosine, for a binary matrix with many equal rows.
+
+    Ties that go to the lowest number would make a few rows everyone's neighbours. So equal rows
+    form a group, in which each links to the next `k` in a random ring. A row of a smaller group
+    also links to one random member of each of the nearest groups.
+    """
+    size = matrix.shape[0]
+    hashes = matrix.astype(np.int64) @ rng.integers(2**40, size=matrix.shape[1])
+    _, firsts, group, sizes = np.unique(hashes, True, True, True)
+    members, starts = np.lexsort((rng.random(size), group)), sizes.cumsum() - sizes
+    is_described = np.diff(matrix.indptr)[:, None] > 0
+    rows, steps = np.nonzero((np.arange(1, k + 1) < sizes[group, None]) & is_described)
+    own = group[rows]
+    ring = starts[own] + (members.argsort()[rows] - starts[own] + steps + 1) % sizes[own]
+    near = nearest_rows(matrix[firsts], _TIED_GROUPS * k)[group]
+    drawn = starts[near.indices] + rng.integers(sizes[near.indices])
+    similarities = np.r_[np.ones(len(ring)), near.data + rng.random(near.nnz) * 1e-4]
+    places = np.r_[rows, entry_rows(near)], members[np.r_[ring, drawn]]
+    candidates = sp.csr_array((similarities.astype(np.float32), places), (size, size))
+    return strongest_products(candidates, sp.eye_array(size, format="csr"), k)
 
 
 def most_visited(

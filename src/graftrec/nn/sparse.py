@@ -105,8 +105,8 @@ class SparseMatrix(nn.Module):
         return Csr(*(getattr(self, f"{prefix}_{name}") for name in Csr._fields))
 
 
-class WeightedSum(nn.Module):
-    """Sums of the rows of a table that fixed lists name, with weights that are learned."""
+class FixedPairs(nn.Module):
+    """`Pairs` that stay the same throughout training, and follow their network to a device."""
 
     offsets: Tensor
     columns: Tensor
@@ -114,20 +114,31 @@ class WeightedSum(nn.Module):
     rows: Tensor
     places: Tensor
 
-    def __init__(self, lists: np.ndarray, width: int) -> None:
+    def __init__(self, offsets: np.ndarray, columns: np.ndarray, width: int) -> None:
+        """Row r is paired with `columns[offsets[r]:offsets[r + 1]]`, which are below `width`."""
         super().__init__()
-        offsets = torch.arange(len(lists) + 1) * lists.shape[1]
-        pairs = Pairs(offsets, torch.as_tensor(lists.ravel()), width)
+        pairs = Pairs(torch.as_tensor(offsets), torch.as_tensor(columns), width)
         names = "offsets", "columns", "column_offsets", "rows", "places"
         for name, tensor in zip(names, (*pairs.by_row[:2], *pairs.by_column), strict=True):
             self.register_buffer(name, tensor, persistent=False)
 
-    def forward(self, weights: Tensor, table: Tensor) -> Tensor:
-        """`weights` has the shape of the lists."""
+    @classmethod
+    def from_lists(cls, lists: np.ndarray, width: int) -> "FixedPairs":
+        """From an array that has equally many columns for each row."""
+        return cls(np.arange(len(lists) + 1) * lists.shape[1], lists.ravel(), width)
+
+    def weighted_sum(self, weights: Tensor, table: Tensor) -> Tensor:
+        """For each row, the sum of its columns' rows of `table`, with a weight for each pair."""
         weights = weights.flatten()
         by_column = weights.detach().index_select(0, self.places)
         transposed = Csr(self.column_offsets, self.rows, by_column)
         return _WeightedProduct.apply(weights, table, self.offsets, self.columns, transposed)
+
+    def dots(self, left: Tensor, right: Tensor) -> Tensor:
+        """`left[row] . right[column]` for each pair."""
+        pairs = Pairs(self.offsets, self.columns, len(right))
+        pairs.by_column = Csr(self.column_offsets, self.rows, self.places)
+        return pairs.dots(left, right)
 
 
 class _WeightedProduct(torch.autograd.Function):

@@ -11,10 +11,8 @@ from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange
 from graftrec.evaluation.validation import Validation
 from graftrec.messages import GraftrecError
-from graftrec.nn.fusions import Fusion
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Network, TrainSpec, Vectors
-from graftrec.options import Options
 from graftrec.scoring import Scorer
 from graftrec.training.config import Training
 from graftrec.training.devices import find_device, plain_memory_errors, seeded
@@ -95,15 +93,3 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
 
 def _to_scorer(data: Dataset, trained: Vectors, uses: frozenset[str]) -> Scorer:
     return scorer_of_active(data, trained.users, trained.items, uses, trained.head)
-
-
-def fusion_configs(fusion: type[Fusion], config: Options, trainer: Trainer) -> list[Options]:
-    """The given one and, if the user left it open and there is a validation, its alternatives."""
-    is_open = trainer.validation is not None and not config.model_fields_set
-    return [config, *(fusion.Config.pick(each) for each in fusion.alternatives if is_open)]
-
-
-def fusion_axes(fusion: type[Fusion], config: Options) -> list[ParamRange]:
-    return (
-        [ParamRange([config.model_dump(), *fusion.alternatives], 0)] if fusion.alternatives else []
-    )

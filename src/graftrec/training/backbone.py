@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from typing import Literal
 
 from graftrec.algorithm import Settings
 from graftrec.data.dataset import Dataset
@@ -20,7 +21,15 @@ from graftrec.training.trainer import Trainer
 
 
 class BackboneAlgorithm(NetworkAlgorithm):
+    """Trains one of `BACKBONES`, with no side and no fusion."""
+
+    class Penalty(Options):
+        l2_on: Literal["batch", "all"] = "batch"
+        """What `l2` keeps small: the id embeddings of the batch, as in LightGCN's code, or all
+        parameters, as in the papers. The latter needs a far lower weight, such as 1e-5."""
+
     def __init__(self, backbone: str, settings: Settings) -> None:
+        self.penalty = self.Penalty.pick(settings)
         self.name = backbone
         self.backbone = lookup(BACKBONES, backbone, "backbone")
         self.backbone_config = self.backbone.Config.pick(settings)
@@ -35,7 +44,7 @@ class BackboneAlgorithm(NetworkAlgorithm):
 
     @property
     def parts(self) -> list[Options]:
-        return [self.training, self.backbone_config]
+        return [self.training, self.penalty, self.backbone_config]
 
     def check(self, data: Dataset) -> None:
         self.backbone.check(data)
@@ -55,7 +64,9 @@ class BackboneAlgorithm(NetworkAlgorithm):
         self, graph: Graph, backbone: Backbone, fusion: Fusion | None, columns: ColumnShard
     ) -> Network:
         loss, l2, dropout = self.training.make_loss(), self.training.l2, self.training.dropout
-        network = FusedNetwork(graph, deepcopy(backbone), fusion, loss, l2, dropout)
+        network = FusedNetwork(
+            graph, deepcopy(backbone), fusion, loss, l2, dropout, self.penalty.l2_on == "all"
+        )
         network.keep_only(columns)
         return network
 

@@ -8,7 +8,6 @@ from typing import Self
 
 from graftrec.algorithm import Settings
 from graftrec.data.dataset import Dataset
-from graftrec.evaluation.search import ParamRange
 from graftrec.messages import GraftrecError
 from graftrec.nn.backbones import BACKBONES
 from graftrec.nn.fusions import FUSIONS
@@ -17,15 +16,15 @@ from graftrec.nn.network import Network, Vectors
 from graftrec.nn.sides import SIDES, Side
 from graftrec.nn.sides.side import at_width
 from graftrec.options import Options, lookup
-from graftrec.training.algorithms import fusion_axes, fusion_configs
 from graftrec.training.backbone import BackboneAlgorithm
 from graftrec.training.devices import seeded
 from graftrec.training.distributed import columns_of
+from graftrec.training.fusion_search import FusedAlgorithm
 from graftrec.training.model_side import ModelSide
 from graftrec.training.trainer import Trainer
 
 
-class GraphTransfer(BackboneAlgorithm):
+class GraphTransfer(FusedAlgorithm, BackboneAlgorithm):
     """Any backbone, fused with frozen vectors learned from side information."""
 
     class Parts(Options):
@@ -48,16 +47,12 @@ class GraphTransfer(BackboneAlgorithm):
         super().__init__(self.choice.backbone, settings)
         self.side = _side(self.choice.side, settings)
         self.fusion = lookup(FUSIONS, self.choice.fusion, "fusion")
-        self.fusion_config = self.fusion.Config.pick(settings)
+        self.fusion_config, self.fusion_grid = self.fusion.Config.pick(settings), self.fusion.grid
         self.uses |= self.side.uses
 
     @property
     def parts(self) -> list[Options]:
         return [self.choice, *super().parts, self.side.config, self.fusion_config]
-
-    @property
-    def axes(self) -> list[ParamRange]:
-        return fusion_axes(self.fusion, self.fusion_config) + super().axes
 
     def unfused(self) -> tuple[str, Settings]:
         return self.name, BackboneAlgorithm(self.name, self.settings).settings
@@ -81,21 +76,24 @@ class GraphTransfer(BackboneAlgorithm):
         columns = columns_of(trainer.run)
         side, chosen = columns.from_first(work)
         trainer.chosen |= chosen
-        for config in fusion_configs(self.fusion, self.fusion_config, trainer):
-            fusion = self.fusion(config, side, backbone.dim)
-            yield self.network(graph, backbone, fusion, columns), config.model_dump()
+        fusion = self.fusion(self.fusion_config, side, backbone.dim)
+        yield self.network(graph, backbone, fusion, columns), self.fusion_config.model_dump()
 
     def _side_vectors(
         self, graph: Graph, width: int, trainer: Trainer
     ) -> tuple[Vectors, dict[str, int]]:
-        """With random numbers of its own, so that the backbone starts as it would alone."""
+        """The side's embeddings and its best epoch.
+
+        It has random numbers of its own, so that the backbone starts as it would alone.
+        """
         run, training = replace(trainer.run, distributed=False), self.training
         how = training.batch, training.patience, run.seed, trainer.validation is None
         key = self.choice.side, self.side.config, width, *how
         if run.memo is not None and (found := run.memo.recall(key)) is not None:
             vectors, chosen = found
         else:
-            started, own = time.perf_counter(), Trainer.of(graph, training, run, trainer.validation)
+            validation = trainer.validation if self.side.ranks(graph.data) else None
+            started, own = time.perf_counter(), Trainer.of(graph, training, run, validation)
             with seeded(run.seed + 1, own.sampler.device):
                 vectors = at_width(self.side.vectors(graph, width, own.train), width)
             chosen = own.chosen

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import torch
 from pydantic import PositiveFloat, PositiveInt
 
 from graftrec.algorithm import Settings
@@ -11,6 +10,7 @@ from graftrec.nn.columns import ColumnShard
 from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, TrainSpec, Vectors
 from graftrec.nn.sides import Side
+from graftrec.nn.sides.side import as_scored
 from graftrec.options import Depth, Options, Width
 from graftrec.training.backbone import BackboneAlgorithm
 
@@ -46,5 +46,4 @@ class ModelSide(Side):
         network = model.network(graph, model.build(graph), None, ColumnShard())
         label = f"{model.name} as the side"
         stage = TrainSpec(label, training.lr, training.epochs, training.item_lengths, "side_")
-        users, items = (network.loss.scored(torch.from_numpy(x)) for x in train(network, stage))
-        return Vectors(users.numpy(), items.numpy())
+        return as_scored(train(network, stage), network.loss)

@@ -8,7 +8,6 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graftrec.classic.similarity import nearest_rows
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
 from graftrec.nn.backbones.backbone import Backbone
@@ -16,6 +15,7 @@ from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import NodeFeatures, ViewAttention, keep_signal
 from graftrec.nn.needs import need_features
+from graftrec.nn.neighbours import nearest_with_random_ties, torch_rng
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Options, Width
 from graftrec.util.sparse import mean_rows
@@ -60,7 +60,8 @@ class AMGCN(Backbone):
         own = [self.on_topology(self.topology, nodes), self.on_likeness(self.likeness, nodes)]
         common = [self.common(self.topology, nodes), self.common(self.likeness, nodes)]
         self.views = own + common
-        return self.attention([*own, (common[0] + common[1]) / 2])
+        # Without the first term, a node's own embedding would be lost among its neighbours'.
+        return nodes + self.attention([*own, (common[0] + common[1]) / 2])
 
     def penalty(self, batch: Batch) -> Tensor:
         z_t, z_f, c_t, c_f = (view - view.mean(dim=0) for view in self.views)
@@ -90,5 +91,5 @@ def _overlap(x: Tensor, y: Tensor) -> Tensor:
 def _alike(table: Features | None, size: int, k: int) -> sp.csr_array:
     if table is None:
         return sp.csr_array((size, size))
-    nearest = nearest_rows(sp.hstack(table.blocks(), format="csr"), k)
+    nearest = nearest_with_random_ties(sp.hstack(table.blocks(), format="csr"), k, torch_rng())
     return (nearest + nearest.T).sign()

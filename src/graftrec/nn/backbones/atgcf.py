@@ -8,14 +8,19 @@ from torch import Tensor
 from graftrec.nn.backbones.atgcn import AttendedFeatures
 from graftrec.nn.backbones.ngcf import NGCF
 from graftrec.nn.graph import Graph
+from graftrec.options import Depth
 
 
 class ATGCF(AttendedFeatures):
     """Our reading of ATGCF: ATGCN's feature attention, then NGCF's layers."""
 
+    class Config(AttendedFeatures.Config):
+        layers: Depth = 2
+        """NGCF's layers, which are concatenated with layer 0."""
+
     defaults: ClassVar[Mapping[str, float]] = {**AttendedFeatures.defaults, "lr": 0.008}
 
-    def __init__(self, config: AttendedFeatures.Config, graph: Graph, dim: int) -> None:
+    def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)
         self.propagate = NGCF(NGCF.Config(layers=config.layers), graph, 2 * dim)
 

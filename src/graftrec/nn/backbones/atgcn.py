@@ -10,26 +10,29 @@ from torch.nn import functional as F
 
 from graftrec.data.dataset import Dataset
 from graftrec.nn.backbones.backbone import Backbone, check_heads
+from graftrec.nn.batch import Batch
 from graftrec.nn.feature_attention import Attending, FeatureAttention
 from graftrec.nn.graph import Graph
+from graftrec.nn.hops import mean_of_hops
 from graftrec.nn.needs import need_item_features
 from graftrec.options import Depth, Options, Width
 
 
 class AttendedFeatures(Backbone):
-    """Layer 0 is the id vector beside the feature vector; later layers are concatenated to it."""
+    """A backbone whose layer 0 is each node's id embedding beside its feature embedding."""
 
     class Config(Options):
-        layers: Depth = 2
-        """Graph layers, concatenated with layer 0."""
+        layers: Depth = 3
+        """Graph layers."""
         heads: PositiveInt = 2
         """Attention heads; `dim` must be a multiple."""
-        max_features: Width = 16
-        """How many of a user's strongest item features are attended over."""
+        max_features: Width = 8
+        """How many of a user's strongest item features are attended over. The others keep their
+        plain weights."""
 
     uses = frozenset({"user", "item"})
     # Left free, the id vectors memorise sparse data before the features can be learned.
-    defaults: ClassVar[Mapping[str, float]] = {"lr": 0.02, "l2": 0.01, "dropout": 4}
+    defaults: ClassVar[Mapping[str, float]] = {"lr": 0.01, "l2": 0.01, "dropout": 4}
     attending: ClassVar[Attending] = "interactions"
 
     @classmethod
@@ -56,10 +59,14 @@ class ATGCN(AttendedFeatures):
         propagation: Literal["light", "unit", "printed"] = "light"
         """A layer is a plain smoothing; or has weights and unit length; or is Eqs. 8 and 9 as
         printed, with weights and a softmax over the vector."""
+        readout: Literal["mean", "concat"] = "mean"
+        """The layers are averaged, or concatenated as in Eqs. 10 and 11, which is slower."""
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)
         self.config = config
+        if config.readout == "mean":
+            self.out_dim = 2 * dim
         printed = config.propagation == "printed"
         self.neighbours = graph.adjacency() if printed else graph.normalized(self_loops=False)
         weighted_layers = 0 if config.propagation == "light" else config.layers
@@ -68,9 +75,21 @@ class ATGCN(AttendedFeatures):
         )
 
     def forward(self, nodes: Tensor) -> Tensor:
+        return self._embeddings(nodes, None)
+
+    def for_rows(self, nodes: Tensor, batch: Batch, rows: Tensor) -> Tensor:
+        return self._embeddings(nodes, rows)
+
+    def _embeddings(self, nodes: Tensor, rows: Tensor | None) -> Tensor:
         layers = [self.layer_0(nodes)]
+        if (self.config.propagation, self.config.readout) == ("light", "mean"):
+            return mean_of_hops(self.neighbours.block, layers[0], self.config.layers, rows)
         for layer in range(self.config.layers):
             layers.append(self._propagate(layer, layers[-1]))
+        if rows is not None:
+            layers = [each.index_select(0, rows) for each in layers]
+        if self.config.readout == "mean":
+            return torch.stack(layers).mean(dim=0)
         return torch.cat(layers, dim=1)  # Eqs. 10 and 11
 
     def _propagate(self, layer: int, nodes: Tensor) -> Tensor:

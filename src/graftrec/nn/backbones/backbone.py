@@ -29,6 +29,8 @@ class Backbone(nn.Module, ABC):
     is_columnwise: ClassVar[bool] = False
     """Whether its weights are tables of width `dim` and it never mixes their columns, so that
     processes can split them."""
+    steps_per_batch: ClassVar[int] = 1
+    """Into how many steps each batch is cut, for a backbone that needs many steps to learn."""
     head: Head
 
     def __init__(self, config: Any, graph: Graph, dim: int) -> None:
@@ -44,6 +46,9 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def forward(self, nodes: Tensor) -> Tensor:
         """(users + items, dim) to (users + items, out_dim)."""
+
+    def start_epoch(self) -> None:
+        """Called before each epoch, for a backbone that draws random neighbours."""
 
     def for_batch(self, nodes: Tensor, batch: Batch | None) -> Tensor:
         """As `forward`, for a backbone that must not be shown the pairs that it is to predict."""

@@ -1,6 +1,7 @@
 """GraphRec (Fan et al., 2019). As in GraphTransfer, similar users stand in for friends."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -33,16 +34,17 @@ class GraphRec(Backbone):
         """The least cosine similarity that makes two users friends."""
 
     has_head = True
+    # With 8 steps an epoch, it stays at popularity's level for longer than any patience.
+    steps_per_batch = 4
     defaults: ClassVar[Mapping[str, Any]] = {"loss": "bpr", "lr": 0.005, "patience": 15}
 
     def __init__(self, config: Config, graph: Graph, dim: int) -> None:
         super().__init__(config, graph, dim)
-        self.sizes, rng = [graph.users, graph.items], torch_rng()
-        self.of_items = Opinions(at_most(graph.levels, config.sampled, rng), dim, of_users=True)
-        raters = at_most(graph.levels.T.tocsr(), config.sampled, rng)
-        self.of_raters = Opinions(raters, dim, of_users=False)
+        self.sizes = [graph.users, graph.items]
+        self.of_items = Opinions(graph.levels, config.sampled, dim, of_users=True)
+        self.of_raters = Opinions(graph.levels.T.tocsr(), config.sampled, dim, of_users=False)
         friends = nearest_rows(graph.data.liked, config.sampled, threshold=config.friendship)
-        self.of_friends = Aggregation(Neighbours(friends), dim)
+        self.friends, self.of_friends = Neighbours(friends), Aggregation(dim)
         self.out_dim = -(-dim // 2)
         self.user_half = nn.Sequential(
             nn.Linear(2 * dim, dim), nn.ReLU(), nn.Linear(dim, self.out_dim)
@@ -51,13 +53,17 @@ class GraphRec(Backbone):
         self.head = Head(self.out_dim, config.layers)
         keep_signal(self)
 
+    def start_epoch(self) -> None:
+        self.of_items.resample()
+        self.of_raters.resample()
+
     def forward(self, nodes: Tensor) -> Tensor:
         return self.for_batch(nodes, None)
 
     def for_batch(self, nodes: Tensor, batch: Batch | None) -> Tensor:
         users, items = nodes.split(self.sizes)
         by_items = self.of_items(users, items, batch)
-        by_friends = self.of_friends(users, by_items)
+        by_friends = self.of_friends(self.friends, users, by_items)
         by_raters = self.of_raters(items, users, batch)
         user_halves = self.user_half(torch.cat([by_items, by_friends], dim=1))
         return torch.cat([user_halves, self.item_half(by_raters)])
@@ -66,35 +72,51 @@ class GraphRec(Backbone):
 class Aggregation(nn.Module):
     """Dense([own; the attended mean of the neighbours]), as in the authors' code."""
 
-    def __init__(self, neighbours: Neighbours, dim: int) -> None:
+    def __init__(self, dim: int) -> None:
         super().__init__()
-        self.neighbours = neighbours
         self.key = nn.Linear(dim, _ATTENTION_WIDTH)
         self.query = nn.Linear(dim, _ATTENTION_WIDTH, bias=False)
         self.logit = nn.Linear(_ATTENTION_WIDTH, 1, bias=False)
         self.dense = nn.Linear(2 * dim, dim)
 
-    def forward(self, own: Tensor, others: Tensor, hidden: Tensor | None = None) -> Tensor:
-        mixed = self.neighbours.gather(self.key(others)) + self.query(own)[:, None]
-        mean = self.neighbours.attend(self.logit(mixed.relu())[..., 0], others, hidden)
+    def forward(
+        self, neighbours: Neighbours, own: Tensor, others: Tensor, hidden: Tensor | None = None
+    ) -> Tensor:
+        mixed = neighbours.gather(self.key(others)) + self.query(own)[:, None]
+        mean = neighbours.attend(self.logit(mixed.relu())[..., 0], others, hidden)
         return self.dense(torch.cat([own, mean], dim=1)).relu()
 
 
-class Opinions(nn.Module):
-    """An aggregation over MLP([partner; rating]), which is computed once for each such pair."""
+class RatingSample(nn.Module):
+    """For each node, a random sample of its ratings, as lists of (partner, level) codes."""
 
-    def __init__(self, rated: sp.csr_array, dim: int, *, of_users: bool) -> None:
+    def __init__(self, rated: sp.csr_array, count: int, *, of_users: bool) -> None:
         super().__init__()
-        levels = int(rated.max())
-        codes = rated.indices.astype(np.int64) * levels + rated.data.astype(np.int64) - 1
+        levels, kept = int(rated.max()), at_most(rated, count, torch_rng())
+        codes = kept.indices.astype(np.int64) * levels + kept.data.astype(np.int64) - 1
         shape = rated.shape[0], rated.shape[1] * levels
-        self.partners = Partners(rated, of_users=of_users)
-        self.aggregate = Aggregation(
-            Neighbours(sp.csr_array((rated.data, codes, rated.indptr), shape)), dim
-        )
-        self.ratings = nn.Parameter(torch.randn(levels, dim) / 10)
+        self.neighbours = Neighbours(sp.csr_array((kept.data, codes, kept.indptr), shape))
+        self.partners = Partners(kept, of_users=of_users)
+
+
+class Opinions(nn.Module):
+    """An aggregation over MLP([partner; rating]), which is computed once for each such pair.
+
+    Each epoch trains on a new sample of the ratings, and scoring uses one fixed sample.
+    """
+
+    def __init__(self, rated: sp.csr_array, count: int, dim: int, *, of_users: bool) -> None:
+        super().__init__()
+        self.draw = partial(RatingSample, rated, count, of_users=of_users)
+        self.fixed = self.drawn = self.draw()
+        self.aggregate = Aggregation(dim)
+        self.ratings = nn.Parameter(torch.randn(int(rated.max()), dim) / 10)
         self.first, self.second = nn.Linear(dim, dim, bias=False), nn.Linear(dim, dim)
 
+    def resample(self) -> None:
+        self.drawn = self.draw().to(self.ratings.device)
+
     def forward(self, own: Tensor, partners: Tensor, batch: Batch | None) -> Tensor:
-        opinions = self.second((self.first(partners)[:, None] + self.ratings).relu())
-        return self.aggregate(own, opinions.flatten(0, 1), self.partners.targets(batch))
+        sample = self.drawn if self.training else self.fixed
+        opinions = self.second((self.first(partners)[:, None] + self.ratings).relu()).flatten(0, 1)
+        return self.aggregate(sample.neighbours, own, opinions, sample.partners.targets(batch))

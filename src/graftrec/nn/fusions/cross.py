@@ -1,5 +1,8 @@
 """GraphTransfer's cross fusion (Eqs. 13, 14, 16)."""
 
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
@@ -15,13 +18,16 @@ class CrossFusion(Fusion):
     """
 
     class Config(Options):
-        lambda1: NonNegativeFloat = 0.05
+        lambda1: NonNegativeFloat = 1
         """Weight of the penalty on the backbone's user vectors."""
-        lambda2: NonNegativeFloat = 0.001
+        lambda2: NonNegativeFloat = 1
         """Weight of the penalty on the backbone's item vectors."""
 
-    # The defaults are the paper's. They suit dense data; sparse data gains from a far harder pull.
-    alternatives = ({"lambda1": 3.0, "lambda2": 3.0}, {"lambda1": 15.0, "lambda2": 15.0})
+    # The paper's range in strides that are long enough to matter, and the harder pulls that
+    # sparse data gains from.
+    grid: ClassVar[Mapping[str, Sequence[float]]] = dict.fromkeys(
+        ("lambda2", "lambda1"), (0.001, 0.05, 1, 4, 15)
+    )
     is_columnwise = True
 
     def penalty(self, users: Tensor, items: Tensor, batch: Batch) -> Tensor:

@@ -16,9 +16,8 @@ class Fusion(nn.Module):
     """Acts at up to three points: before the backbone, after it, and in the loss."""
 
     Config: ClassVar[type[Options]] = Options
-    alternatives: ClassVar[Sequence[Mapping[str, Any]]] = ()
-    """Options to try after the defaults, in order, for as long as the validation score rises.
-    They are not tried if the user sets any."""
+    grid: ClassVar[Mapping[str, Sequence[float]]] = {}
+    """For each option, the values that validation tries, unless the user sets any option."""
     is_columnwise: ClassVar[bool] = False
     """As `Backbone.is_columnwise`. Its penalty must total any dot product over `columns`."""
     columns = ColumnShard()

@@ -9,6 +9,10 @@ from graftrec.nn.fusions.fusion import Fusion
 from graftrec.nn.layers import ViewAttention
 from graftrec.nn.network import Vectors
 
+SLOW = 1 / 32
+"""Scales a fusion's learned weights, and so their learning rate. At the rate that suits id
+embeddings, they shut the side out within an epoch. It was chosen on generated data."""
+
 
 class Concatenation(Fusion):
     """[g; a], so that the two scores add up (Eq. 22)."""
@@ -33,7 +37,12 @@ class WeightedSummation(Fusion):
 
     def __init__(self, config: Any, side: Vectors, dim: int) -> None:
         super().__init__(config, side, dim)
-        self.weights = nn.Parameter(torch.eye(side.users.shape[1]).repeat(4, 1, 1))
+        self.changes = nn.Parameter(torch.zeros(4, *[side.users.shape[1]] * 2))
+
+    @property
+    def weights(self) -> Tensor:
+        """W1 to W4: the identity, plus what has been learned."""
+        return torch.eye(self.changes.shape[1]).to(self.changes) + SLOW * self.changes
 
     def after(self, nodes: Tensor) -> Tensor:
         w1, w2, w3, w4 = self.weights
@@ -46,7 +55,7 @@ class AttentionFusion(Fusion):
 
     def __init__(self, config: Any, side: Vectors, dim: int) -> None:
         super().__init__(config, side, dim)
-        self.attention = ViewAttention(side.users.shape[1], 16, per_node=True)
+        self.attention = ViewAttention(side.users.shape[1], 16, per_node=True, scale=SLOW)
 
     def after(self, nodes: Tensor) -> Tensor:
         return self.attention([nodes, self.side_nodes])

@@ -1,7 +1,7 @@
 """GraphTransfer's auxiliary feature extraction (Eqs. 9-12, 15)."""
 
 import scipy.sparse as sp
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from graftrec.classic.similarity import Measure, nearest_rows
@@ -9,31 +9,31 @@ from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import FeatureSum, graph_norm
-from graftrec.nn.losses import SquaredError
 from graftrec.nn.needs import need_features
-from graftrec.nn.network import Network, Train, TrainSpec, Vectors
-from graftrec.nn.sides.side import Side
+from graftrec.nn.sides.towers import TowerNetwork, TowerSide
 from graftrec.nn.sparse import SparseMatrix
-from graftrec.options import Depth, Options, Width
+from graftrec.options import Depth, Width
 from graftrec.util.sparse import mean_rows
 
 
-class AttributeSide(Side):
+class AttributeSide(TowerSide):
     """A tower each for users and items, trained so that their dot product predicts a like."""
 
-    class Config(Options):
+    class Config(TowerSide.Config):
         side_layers: Depth = 2
         """Graph layers of each tower."""
         side_dim: Width = 64
         """Width of the towers' hidden layers."""
-        side_lr: PositiveFloat = 0.003
-        """Learning rate of the towers, the paper's eta 1."""
-        side_epochs: PositiveInt | None = None
-        """As `epochs`, for the towers."""
+        side_partners: bool = True
+        """Whether a user's tower also reads the mean features of their items, and an item's those
+        of its users. A tower with no table of its own always does. The paper's do not."""
         similarity: Measure = "cosine"
         """How users, and items, are compared by their interactions."""
         threshold: float = Field(default=0.3, ge=0, le=1)
         """The least similarity that makes an edge, the paper's epsilon."""
+        side_shrink: NonNegativeFloat = 3
+        """Added to the similarity's denominator, so that one shared partner makes no edge. The
+        paper has none."""
         neighbours: PositiveInt = 50
         """The most edges that a user or item keeps."""
         side_average: bool = True
@@ -44,16 +44,16 @@ class AttributeSide(Side):
     def check(self, data: Dataset) -> None:
         need_features(data, "GraphTransfer")
 
-    def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
-        stage = TrainSpec(
-            "side towers", self.config.side_lr, self.config.side_epochs, prefix="side_"
-        )
-        return train(Towers(self.config, graph.data, width), stage)
+    def towers(self, graph: Graph, width: int) -> TowerNetwork:
+        return Towers(self.config, graph, width)
 
 
-class Towers(Network):
-    def __init__(self, config: AttributeSide.Config, data: Dataset, width: int) -> None:
-        super().__init__(SquaredError())
+class Towers(TowerNetwork):
+    """The users' tower and the items'."""
+
+    def __init__(self, config: AttributeSide.Config, graph: Graph, width: int) -> None:
+        super().__init__(config, graph)
+        data = graph.data
         self.users = Tower(config, data.liked, data.user_features, data.item_features, width)
         fans = data.liked.T.tocsr()
         self.items = Tower(config, fans, data.item_features, data.user_features, width)
@@ -63,10 +63,7 @@ class Towers(Network):
 
 
 class Tower(nn.Module):
-    """An MLP over features (Eq. 9), then graph layers over similar nodes (Eq. 12).
-
-    A side with no table of its own starts from the mean features of its nodes' partners.
-    """
+    """An MLP over features (Eq. 9), then graph layers over similar nodes (Eq. 12)."""
 
     def __init__(
         self,
@@ -77,28 +74,47 @@ class Tower(nn.Module):
         width: int,
     ) -> None:
         super().__init__()
-        features, dim = own or of_partners, config.side_dim
-        assert features is not None
-        self.embed = FeatureSum(features.matrix, dim)
-        self.pool = nn.Identity() if own else SparseMatrix(mean_rows(partners))
-        self.layers = nn.Sequential(graph_norm(dim), nn.ReLU())
+        dim = config.side_dim
+        self.inputs = nn.ModuleList([FeatureSum(own.matrix, dim)] if own else [])
+        if of_partners and (config.side_partners or not own):
+            self.inputs.append(PartnerMean(partners, FeatureSum(of_partners.matrix, dim)))
+        self.mlp = nn.Sequential(graph_norm(dim), nn.ReLU(), nn.Linear(dim, dim))
+        self.graph_layers = nn.ModuleList()
         if config.side_layers:
             similar = SparseMatrix(similarity_graph(config, partners))
-            self.layers.append(nn.Linear(dim, dim))
             for _ in range(config.side_layers):
-                self.layers.extend([similar, nn.Linear(dim, dim), graph_norm(dim), nn.ReLU()])
+                norm = graph_norm(dim, scale=0.1)  # So that the layer starts near the identity.
+                self.graph_layers.append(
+                    nn.Sequential(similar, nn.Linear(dim, dim), norm, nn.ReLU())
+                )
         # Signed outputs let scores reach 0; small ones start them near the targets.
-        last = nn.Linear(dim, width)
-        nn.init.normal_(last.weight, std=(dim * width) ** -0.5)
-        nn.init.zeros_(last.bias)
-        self.layers.append(last)
+        self.last = nn.Linear(dim, width)
+        nn.init.normal_(self.last.weight, std=(dim * width) ** -0.5)
+        nn.init.zeros_(self.last.bias)
 
     def forward(self) -> Tensor:
-        return self.layers(self.pool(self.embed()))
+        nodes = self.mlp(sum(each() for each in self.inputs))
+        for layer in self.graph_layers:
+            # Without the first term, the layers blur the features, and the tower ranks worse.
+            nodes = nodes + layer(nodes)
+        return self.last(nodes)
+
+
+class PartnerMean(nn.Module):
+    """For each node, the mean of the embeddings that `embed` gives its partners."""
+
+    def __init__(self, partners: sp.csr_array, embed: nn.Module) -> None:
+        super().__init__()
+        self.mean, self.embed = SparseMatrix(mean_rows(partners)), embed
+
+    def forward(self) -> Tensor:
+        return self.mean(self.embed())
 
 
 def similarity_graph(config: AttributeSide.Config, partners: sp.csr_array) -> sp.csr_array:
-    """Eqs. 10 and 11, with their self-loops."""
-    nearest = nearest_rows(partners, config.neighbours, config.similarity, config.threshold)
+    """The graph of users, or of items, with similar partners (Eqs. 10 and 11), with self-loops."""
+    nearest = nearest_rows(
+        partners, config.neighbours, config.similarity, config.threshold, config.side_shrink
+    )
     graph = nearest + sp.eye_array(partners.shape[0])
     return mean_rows(graph) if config.side_average else graph

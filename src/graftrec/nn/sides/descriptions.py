@@ -7,12 +7,14 @@ import scipy.sparse as sp
 from graftrec.data.dataset import Dataset
 from graftrec.messages import GraftrecError
 from graftrec.nn.graph import Graph
-from graftrec.nn.network import Train, Vectors
 from graftrec.nn.sides.attributes import AttributeSide
+from graftrec.nn.sides.towers import TowerNetwork
 from graftrec.nn.text_encoders import need_sentence_encoders, sentence_vectors
 
 
 class DescriptionSide(AttributeSide):
+    """The attribute towers, with a sentence embedding of each item's text among its features."""
+
     class Config(AttributeSide.Config):
         encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
         """A pretrained sentence-transformers model's name or folder."""
@@ -27,10 +29,10 @@ class DescriptionSide(AttributeSide):
             )
         need_sentence_encoders()
 
-    def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
+    def towers(self, graph: Graph, width: int) -> TowerNetwork:
         data, features = graph.data, graph.data.item_features
         assert data.texts.descriptions is not None and features is not None
         read = sentence_vectors(self.config.encoder, list(data.texts.descriptions), data.texts)
         matrix = sp.hstack([features.matrix, sp.csr_array(read - read.mean(axis=0))], format="csr")
         enriched = replace(data, item_features=replace(features, matrix=matrix))
-        return super().vectors(Graph(enriched), width, train)
+        return super().towers(Graph(enriched), width)

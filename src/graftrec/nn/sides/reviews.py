@@ -1,44 +1,43 @@
 """GraphTransfer's review scenario, by NARRE (Chen et al., 2018)."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
-from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graftrec.data.dataset import Dataset
 from graftrec.messages import GraftrecError
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
-from graftrec.nn.losses import SquaredError
 from graftrec.nn.neighbours import Neighbours, Partners, at_most, torch_rng
-from graftrec.nn.network import Network, Train, TrainSpec, Vectors
-from graftrec.nn.sides.side import Side
+from graftrec.nn.sides.towers import TowerNetwork, TowerSide
 from graftrec.nn.text_encoders import (
     Convolution,
     Projection,
     need_sentence_encoders,
     sentence_vectors,
 )
-from graftrec.options import Options, Width
+from graftrec.options import Width
 
 MAX_REVIEWS = 50
 """Of one user or item, or the 90th percentile if that is less."""
 
 
-class ReviewSide(Side):
+class ReviewSide(TowerSide):
     """Each user and item attends over its reviews, and adds the result to an id vector."""
 
-    class Config(Options):
+    # No softmax: its batches hold all of a user's pairs, so all of their reviews would be hidden.
+    class Config(TowerSide.Config):
         encoder: str = "narre"
         """NARRE's convolution, or a pretrained sentence-transformers model's name or folder."""
+        side_loss: Literal["squared", "ratings"] = "squared"
+        """The towers' loss: the squared error from 1 for a like and 0 for a sampled pair, or,
+        where events have ratings, from those, as in Eq. 15."""
         side_dim: Width = 32
         """Width of the word vectors, of a review's vector, and of the attention."""
-        side_lr: PositiveFloat = 0.01
-        """Learning rate of the towers."""
-        side_epochs: PositiveInt | None = None
-        """As `epochs`, for the towers."""
 
     uses = frozenset({"review"})
 
@@ -51,17 +50,17 @@ class ReviewSide(Side):
         if self.config.encoder != "narre":
             need_sentence_encoders()
 
-    def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
+    def towers(self, graph: Graph, width: int) -> TowerNetwork:
         self.check(graph.data)  # The few reviews of a small log may all be held out.
-        stage = TrainSpec(
-            "review towers", self.config.side_lr, self.config.side_epochs, prefix="side_"
-        )
-        return train(NARRE(self.config, graph.data, width), stage)
+        return NARRE(self.config, graph, width)
 
 
-class NARRE(Network):
-    def __init__(self, config: ReviewSide.Config, data: Dataset, width: int) -> None:
-        super().__init__(SquaredError())
+class NARRE(TowerNetwork):
+    """An encoder of reviews, and a tower each for users and items that attends over them."""
+
+    def __init__(self, config: ReviewSide.Config, graph: Graph, width: int) -> None:
+        super().__init__(config, graph)
+        data = graph.data
         assert data.texts.reviews is not None
         reviews = data.texts.reviews.drop_duplicates(["user", "item"], keep="last")
         dim, texts = config.side_dim, reviews["text"]
@@ -80,9 +79,8 @@ class NARRE(Network):
         for_users, for_items = self.read().chunk(2, dim=1)
         return self.users(for_users, batch), self.items(for_items, batch)
 
-    def objective(self, batch: Batch) -> Tensor:
-        users, items = self(batch)
-        return self.loss(batch.rows(users), items, batch)
+    def for_batch(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self(batch)
 
 
 class Tower(nn.Module):

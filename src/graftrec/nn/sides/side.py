@@ -5,9 +5,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+import torch
 
 from graftrec.data.dataset import Dataset
 from graftrec.nn.graph import Graph
+from graftrec.nn.losses import Loss
 from graftrec.nn.network import Train, Vectors
 from graftrec.options import Options
 from graftrec.util.sparse import inverse, mean_rows, scaled
@@ -34,9 +36,19 @@ class Side(ABC):
         """Whether it may know of these events other than through the graph that it is given."""
         return False
 
+    def ranks(self, data: Dataset) -> bool:
+        """Whether it is trained to rank, so that validation can choose its epochs."""
+        return True
+
     @abstractmethod
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
         """Vectors of any width; `width` is the backbone's, for a side that is free to choose."""
+
+
+def as_scored(vectors: Vectors, loss: Loss) -> Vectors:
+    """A trained network's embeddings as its loss saw them: under a softmax, of unit length."""
+    users, items = (loss.scored(torch.from_numpy(each)).numpy() for each in vectors)
+    return Vectors(users, items)
 
 
 def at_width(vectors: Vectors, width: int) -> Vectors:

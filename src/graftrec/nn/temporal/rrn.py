@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from graftrec.nn.graph import Graph
+from graftrec.nn.layers import keep_signal
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.nn.temporal.periodic import Periodic
 from graftrec.nn.temporal.temporal import Setup
@@ -43,9 +44,11 @@ class Recurrence(nn.Module):
             facts = sp.csr_array(np.column_stack([last[active] < 0, *clock]))
             self.periods.append(Period(active, sp.hstack([unit_rows(ratings[active]), facts])))
             last[active] = at
-        self.inputs = nn.Parameter(torch.randn(partners + 3, width) / 10)
+        self.inputs = nn.Parameter(torch.randn(partners + 3, width))
         self.cells = nn.ModuleList(nn.LSTMCell(width, width) for _ in range(layers))
         self.readout = nn.Linear(width, width)
+        # With smaller weights the static embeddings learn first, and order hardly counts.
+        keep_signal(self)
 
     def forward(self) -> list[Tensor]:
         """Before each period, and after the last. A node skips the periods without its events."""
