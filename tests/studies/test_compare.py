@@ -42,13 +42,13 @@ def trainings(monkeypatch):
 
 def test_the_figures_are_those_of_fit_and_evaluate_on_the_same_rows(clubs):
     report = compare(clubs.events, models=["ease:l2=20", "popular"], k=5)
-    held_out, [ease, popular] = report.comparisons[0].held_out, report.as_dict()["models"]
+    split, [ease, popular] = report.comparisons[0].split, report.as_dict()["models"]
 
     def rows(data):
         return pd.DataFrame({"user": data.events.user, "item": data.events.item})
 
-    model = graftrec.fit(rows(held_out.learned), model="ease:l2=20", validate="none", quiet=True)
-    expected = graftrec.evaluate(model, rows(held_out.test), k=5)
+    model = graftrec.fit(rows(split.known), model="ease:l2=20", validate="none", quiet=True)
+    expected = graftrec.evaluate(model, rows(split.test), k=5)
     assert {key: ease[key] for key in expected} == pytest.approx(expected)
     assert popular["gap"] == pytest.approx(popular["ndcg@5"] - ease["ndcg@5"])
     assert popular["p"] < 0.01
@@ -61,7 +61,7 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
 
     report = compare(clubs.events, models=models, options=QUICK, trials=3)
 
-    held_out = report.comparisons[0].held_out
+    split = report.comparisons[0].split
     for name in ("mf", "lightgcn"):
         assert [tuned for x, _, tuned in trainings if x == name] == [True] * 3 + [
             False,
@@ -69,8 +69,8 @@ def test_each_model_gets_the_same_allowance_and_never_a_test_row(clubs, training
             False,
         ]
     for _, data, tuned in trainings:
-        assert (data.seen * held_out.test.seen).nnz == 0
-        assert (data.seen.nnz < held_out.learned.seen.nnz) == tuned
+        assert (data.seen * split.test.seen).nnz == 0
+        assert (data.seen.nnz < split.known.seen.nnz) == tuned
     assert "lr" not in report.table()["chosen"][0]
 
 
@@ -182,7 +182,7 @@ def test_a_model_that_lacks_its_input_stops_the_comparison_before_any_training(c
         ({"split": "time"}, "--time-col"),
         ({"seeds": 0}, "seeds must be"),
         ({"options": {"dimm": 3}}, "none of the models has"),
-        ({"shares": "98/1/1"}, "users could be tested"),
+        ({"shares": "98/1/1"}, "could be tested"),
     ],
 )
 def test_mistakes_get_a_message(clubs, arguments, message):
@@ -213,5 +213,5 @@ def test_the_command_prints_a_table_or_json(clubs, cli, tmp_path):
     assert status == 0
     assert f"{result['models'][0]['ndcg@10']:.4f} ±" in table
     assert np.isfinite(result["models"][1]["p"])
-    assert "Standings" in (tmp_path / "r.html").read_text()
+    assert "Leaderboard" in (tmp_path / "r.html").read_text()
     assert cli(*command, "--report", events)[0] == 2

@@ -7,9 +7,10 @@ from typer import Argument, Option
 
 import graftrec
 from graftrec.cli import display
-from graftrec.cli.flags import AsJson, Cluster, Device, EventsFile, Items, Quiet, Users
+from graftrec.cli.evaluate import ListLengths
+from graftrec.cli.flags import AsJson, Cluster, Device, EventsFile, Items, Quiet, Users, table
 from graftrec.cli.schema import with_rules
-from graftrec.messages import GraftrecError
+from graftrec.messages import GraftrecError, quote
 from graftrec.options import parse_settings
 from graftrec.util.progress import Reporter
 
@@ -33,30 +34,43 @@ _TRIALS = "Sets of options that each model may try."
 def compare(
     events: EventsFile,
     model: Annotated[
-        list[str],
+        list[str] | None,
         Option(metavar="NAME", help="Such as ease or graphtransfer:fusion=sum. Repeat it."),
-    ],
+    ] = None,
+    lists: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILE", help="Another system's lists: user, item, and rank or score."),
+    ] = None,
     users: Users = None,
     items: Items = None,
     settings: Shared = None,
+    test: Annotated[
+        list[str] | None, table("Test events of your own, in place of a split.")
+    ] = None,
     split: Annotated[
-        str, Option(metavar="KIND", help="random, per-user, time, cold-items or cold-users.")
-    ] = "random",
+        str | None,
+        Option(
+            metavar="KIND", help="random (default), per-user, time, last, cold-items or cold-users."
+        ),
+    ] = None,
+    folds: Annotated[
+        int, Option(metavar="N", help="A rolling back-test over this many windows of time.")
+    ] = 1,
+    repeats: Annotated[
+        bool, Option("--repeats", help="Lists may hold what a user already likes.")
+    ] = False,
     shares: Annotated[
         str,
         Option(metavar="A/B/C", help="Training, validation and test; or graphtransfer or atgcn."),
     ] = "72/8/20",
     seeds: Seeds = 3,
     trials: Annotated[int, Option(metavar="N", help=_TRIALS)] = 8,
-    k: Annotated[
-        list[int] | None,
-        Option("-k", metavar="N", help="List length; may be repeated. Default: 10 and 20."),
-    ] = None,
+    k: ListLengths = None,
     seed: Seed = 0,
     budget: Budget = None,
     report: ReportFile = None,
     keep: Keep = None,
-    lists: Annotated[
+    output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="DIR", help="Write the tested lists as Parquet parts."),
     ] = None,
@@ -71,14 +85,18 @@ def compare(
         events,
         users,
         items,
-        models=model,
+        models=model or (),
+        lists=_named_files(lists or []),
+        test=test,
+        folds=folds,
+        repeats=repeats,
         options=parse_settings(settings or []),
         split=split,
         shares=shares,
         seeds=seeds,
         trials=trials,
         k=k or (10, 20),
-        lists=lists,
+        output=output,
         cluster=cluster,
         seed=seed,
         budget=budget,
@@ -91,13 +109,32 @@ def compare(
     display.report(result, as_json)
 
 
+def _named_files(pairs: list[str]) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for pair in pairs:
+        name, _, file = pair.partition("=")
+        if not (name and file) or name in files:
+            raise GraftrecError(
+                f"--lists cannot be {quote(pair)}. Write NAME=FILE, with another name for each."
+            )
+        files[name] = file
+    return files
+
+
 @with_rules
 def reproduce(
     study: Annotated[
         str | None, Argument(metavar="[STUDY]", help="With none, the studies are listed.")
     ] = None,
     data: Annotated[
-        Path | None, Option(metavar="DIR", help="MovieLens, or your events, users and items files.")
+        Path | None, Option(metavar="DIR", help="A paper's data set as published, or your own.")
+    ] = None,
+    protocol: Annotated[
+        str, Option(metavar="paper|tuned", help="The paper's own training recipe, or ours.")
+    ] = "tuned",
+    model: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="Run only this model of the study; may be repeated."),
     ] = None,
     tune_on: Annotated[
         Path | None, Option(metavar="DIR", help="Smaller data to search for options on.")
@@ -124,6 +161,8 @@ def reproduce(
     result = graftrec.reproduce(
         study,
         data,
+        protocol=protocol,
+        models=model,
         tune_on=tune_on,
         options=parse_settings(settings or []),
         seeds=seeds,

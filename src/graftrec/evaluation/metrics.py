@@ -5,7 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.sparse as sp
 
+from graftrec.options import at_least_one
 from graftrec.scoring.topk import NO_ITEM
+
+
+def list_lengths(k: int | Iterable[int]) -> list[int]:
+    """The user's `k`, checked, as distinct lengths in ascending order."""
+    lengths = list(k) if isinstance(k, Iterable) else [k]
+    return sorted({at_least_one("k", each) for each in lengths or [0]})
 
 
 def hits(picks: np.ndarray, relevant: sp.csr_array) -> np.ndarray:
@@ -30,6 +37,14 @@ def per_user(hit: np.ndarray, relevant: np.ndarray, k: int) -> dict[str, np.ndar
         "ndcg": hit @ discount[: hit.shape[1]] / ideal,
         "hit_rate": found > 0,
     }
+
+
+def ndcg_of_hits(hit: np.ndarray, k: int) -> np.ndarray:
+    """Each user's NDCG with an ideal list of only the hits found, which inflates it.
+
+    The figures of the GraphTransfer and ATGCN papers appear to be of this kind.
+    """
+    return per_user(hit, np.maximum(hit[:, :k].sum(axis=1), 1), k)["ndcg"]
 
 
 def measure(

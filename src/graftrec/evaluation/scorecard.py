@@ -1,64 +1,111 @@
-"""Measuring a fitted model on test events."""
+"""`evaluate`: measuring a fitted model, or any system's lists, on test events."""
 
+import os
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from graftrec.data.vocabulary import Vocabulary
-from graftrec.evaluation.metrics import measure
+from graftrec.data.dataset import Dataset
+from graftrec.data.schema import Schema
+from graftrec.evaluation.metrics import list_lengths, measure
+from graftrec.evaluation.ranked_lists import RankedLists
 from graftrec.io.events import read_later_events
 from graftrec.io.item_lists import ItemSource
+from graftrec.io.read import read_dataset
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, note
-from graftrec.model.recommender import Recommender
+from graftrec.model.file.format import looks_like_model
+from graftrec.model.recommender import Recommender, load
 from graftrec.model.request import Request
 
 
 def evaluate(
-    model: Recommender,
+    model: Recommender | Source,
     test: Source,
     k: int | Iterable[int] = (10, 20),
     *,
     only: ItemSource | None = None,
     repeats: bool | None = None,
+    **rules: Any,
 ) -> dict[str, float]:
     """Precision, recall, F1, MRR, NDCG, hit rate and catalogue coverage at each `k`.
 
-    The lists are those that `model.recommend` gives with `only` and `repeats`, and every user with
-    a liked test event counts. Unknown users get the most popular items, and unknown items count
-    as missed.
-    """
-    ks = sorted(set(k) if isinstance(k, Iterable) else {k})
-    if not ks or ks[0] < 1:
-        raise GraftrecError("k must be a whole number of 1 or more.")
-    data = model.data
-    log = read_later_events(test, "test", data)
-    users, items = Vocabulary.from_ids(log.users.values), data.items.extended(log.items.values)
-    if len(items) - len(data.items) == len(log.items.values):
-        raise GraftrecError(
-            f"the model knows none of the items in {log.name}. Write their ids as in training."
-        )
-    shape = len(users), len(items)
-    repeats = model.card.repeats if repeats is None else repeats
-    later, known = log.numbered(users, items), data.events.of_users(data.users.find(users.ids))
-    liked = later.likes(shape, data.rules).strength.sign()
-    if repeats:
-        # With no times, a row that equals a training row may well be a later purchase.
-        relevant = (later - known[~np.isnan(known.time)]).likes(shape, data.rules).strength.sign()
-    else:
-        relevant = liked > known.seen(shape)
-    if relevant.nnz == 0:
-        raise GraftrecError(
-            f"{log.name} has no liked event that is new to the model.\n"
-            "  Evaluate on events that were kept out of fit."
-        )
-    if repeated := liked.nnz - relevant.nnz:
-        note(f"{log.name}: left out {count(repeated, 'event')} that the model was fitted on.")
-    if missed := np.count_nonzero(relevant.indices >= len(data.items)):
-        note(f"{log.name}: {count(int(missed), 'event')} with an unknown item, counted as missed.")
+    Every user with a liked test event counts. A model's lists are those that `model.recommend`
+    gives: unknown users get the most popular items, and unknown items count as missed.
 
-    judged = np.flatnonzero(np.diff(relevant.indptr))
-    request = Request.build(data, users.ids[judged].to_series(), repeats=repeats)
+    Args:
+        model: A model, its file, or a table of any system's lists with the columns user, item,
+            and rank or score. Lists are scored as they are, and a user with no list scores 0.
+        test: Events that the model or the system has not learned from.
+        only: As for `recommend`, like `repeats`. They apply to a model alone.
+        rules: How to read `test`, as for `fit`. They apply to lists alone: a model has its own.
+    """
+    ks, schema = list_lengths(k), Schema.given(rules)
+    if isinstance(model, str | os.PathLike) and looks_like_model(model):
+        model = load(model)
+    if not isinstance(model, Recommender):
+        if only is not None or repeats is not None:
+            raise GraftrecError("lists are scored as they are: --only and --repeats need a model.")
+        return _evaluate_lists(model, test, ks, schema)
+    if schema != Schema():
+        raise GraftrecError(
+            "a model reads test events as it read its training events, so it takes no rules such "
+            "as --user-col or --min-rating."
+        )
+    data, repeats = model.data, model.card.repeats if repeats is None else repeats
+    truth = GroundTruth.read(test, data, repeats)
+    request = Request.build(data, truth.test.users.ids[truth.users].to_series(), repeats=repeats)
     request = request.limited(data, model.retired, only, None)
     picks = model.combiner.rank(request.query, request.within, ks[-1])
-    return measure(picks.items, relevant[judged], ks, len(data.items))
+    return measure(picks.items, truth.relevant, ks, len(data.items))
+
+
+def _evaluate_lists(source: Source, test: Source, ks: list[int], rules: Schema) -> dict[str, float]:
+    data, _ = read_dataset(test, None, None, rules)
+    lists = RankedLists.read(source, data.rules, data.users.subset(data.active_users), data.items)
+    relevant = data.liked[data.active_users]
+    relevant.resize(lists.tested, len(lists.catalogue))
+    return measure(lists.top(ks[-1]), relevant, ks, len(lists.catalogue))
+
+
+@dataclass(frozen=True)
+class GroundTruth:
+    """What a file of test events asks of a model that was fitted on other events."""
+
+    test: Dataset
+    """The test events. Its users and items are the model's, followed by any others."""
+    users: np.ndarray
+    """The numbers of the users who have a relevant item."""
+    relevant: sp.csr_array
+    """For each of `users`, the liked test items that are not already in the training events."""
+
+    @classmethod
+    def read(cls, source: Source, data: Dataset, repeats: bool) -> "GroundTruth":
+        """Read `source` by the rules of the training set `data`."""
+        log = read_later_events(source, "test", data)
+        wider = data.with_ids("user", log.users.values).with_ids("item", log.items.values)
+        if len(wider.items) - len(data.items) == len(log.items.values):
+            raise GraftrecError(
+                f"the model knows none of the items in {log.name}. Write their ids as in training."
+            )
+        test = replace(wider, events=log.numbered(wider.users, wider.items))
+        known = data.events[np.isin(data.events.user, test.events.user)]
+        if repeats:
+            # With no times, a row that equals a training row may well be a later purchase.
+            relevant = replace(test, events=test.events - known[~np.isnan(known.time)]).liked
+        else:
+            relevant = test.liked > known.seen(test.shape)
+        if relevant.nnz == 0:
+            raise GraftrecError(
+                f"{log.name} has no liked event that is new to the model.\n"
+                "  Evaluate on events that were kept out of fit."
+            )
+        if repeated := test.liked.nnz - relevant.nnz:
+            note(f"{log.name}: left out {count(repeated, 'event')} that the model was fitted on.")
+        if missed := int(np.count_nonzero(relevant.indices >= len(data.items))):
+            note(f"{log.name}: {count(missed, 'event')} with an unknown item, counted as missed.")
+        tested = np.flatnonzero(np.diff(relevant.indptr))
+        return cls(test, tested, relevant[tested])

@@ -1,10 +1,11 @@
-"""Choosing options by stepping along one at a time, for as long as the score rises."""
+"""Coordinate search: choosing options one at a time, by their score on validation events."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 Point = Mapping[str, Any]
+"""A value for each of some options."""
 
 
 class Scored(Protocol):
@@ -21,35 +22,44 @@ class ParamRange:
 
     points: Sequence[Point]
     start: int
+    """The position in `points` that the search starts from."""
+    exhaustive: bool = False
+    """Whether every value is tried, as suits an option whose nearby values change little."""
 
     @classmethod
-    def around(cls, key: str, current: float, others: Iterable[float]) -> "ParamRange":
+    def around(
+        cls, key: str, current: float, others: Iterable[float], exhaustive: bool = False
+    ) -> "ParamRange":
+        """The option `key`, starting from its `current` value."""
         values = sorted({current, *others})
-        return cls([{key: value} for value in values], values.index(current))
+        return cls([{key: value} for value in values], values.index(current), exhaustive)
 
 
 def coordinate_search(
-    axes: Sequence[ParamRange],
+    ranges: Sequence[ParamRange],
     attempt: Callable[[Point], T],
     goes_on: Callable[[], bool],
     least_gain: float = 0,
 ) -> tuple[Point, T]:
     """The best point and its result. The first attempt is always made.
 
-    A step is taken only if it raises the score by more than the share `least_gain`.
+    Each range is walked upwards and, if that did not help, downwards. A step is taken only if it
+    raises the score by more than the share `least_gain`, and the first that does not ends the walk.
     """
-    point = {key: value for axis in axes for key, value in axis.points[axis.start].items()}
+    point = {key: value for each in ranges for key, value in each.points[each.start].items()}
     best = attempt(point)
-    for axis in axes:
+    for each in ranges:
         origin = point
-        for onwards in (axis.points[axis.start + 1 :], axis.points[: axis.start][::-1]):
+        for onwards in (each.points[each.start + 1 :], each.points[: each.start][::-1]):
             for step in onwards:
                 if not goes_on():
                     return point, best
-                if (result := attempt({**point, **step})).score <= best.score * (1 + least_gain):
-                    del result  # It may hold a model as large as the next.
+                result = attempt({**point, **step})
+                if is_better := result.score > best.score * (1 + least_gain):
+                    point, best = {**point, **step}, result
+                del result  # It may hold a model as large as the next.
+                if not (is_better or each.exhaustive):
                     break
-                point, best = {**point, **step}, result
-            if point is not origin:
+            if point is not origin and not each.exhaustive:
                 break
     return point, best

@@ -7,6 +7,8 @@ from scipy import stats
 
 
 class Estimate(NamedTuple):
+    """A mean with its uncertainty."""
+
     mean: float
     margin: float
     """Half the width of the 95% interval."""
@@ -15,7 +17,7 @@ class Estimate(NamedTuple):
 
 
 def estimate(scores: np.ndarray, base: np.ndarray | None = None) -> Estimate:
-    """Of the mean of `scores`, (seeds, users), or of its paired difference from `base`.
+    """Estimate the mean of `scores`, (seeds, users), or its paired difference from `base`.
 
     The variances from users and from each model's seeds are added, with Satterthwaite's degrees
     of freedom. With one seed it is the paired t test over users.
@@ -32,6 +34,6 @@ def estimate(scores: np.ndarray, base: np.ndarray | None = None) -> Estimate:
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """Holm's correction, for testing all of these at once."""
+    """The p-values with Holm's correction, for testing all of them at once."""
     order = np.argsort(p)
     return np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)[order.argsort()]

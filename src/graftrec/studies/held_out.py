@@ -1,8 +1,8 @@
-"""One split into training, validation and test rows, which every model of a comparison shares."""
+"""One division into training, validation and test events, which every compared model shares."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,26 +11,33 @@ import scipy.sparse as sp
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation import splits
 from graftrec.evaluation.holdout import MIN_USERS, Holdout
+from graftrec.evaluation.ranked_lists import RankedLists
+from graftrec.evaluation.scorecard import GroundTruth
+from graftrec.evaluation.splits import Split
 from graftrec.evaluation.validation import Validation
-from graftrec.messages import GraftrecError, quote
+from graftrec.io.table import Source
+from graftrec.messages import GraftrecError, count, note, quote
 from graftrec.options import lookup
 from graftrec.ranking.combiner import Combiner
 from graftrec.scoring import ItemFilter, Query
+from graftrec.scoring.topk import NO_ITEM
 from graftrec.util.sparse import scaled
 
 PAPERS_SHARES = {"graphtransfer": "72/8/20", "atgcn": "80/10/10"}
-SPLITS = {
-    "random": "of user-item pairs, at random",
-    "per-user": "of each user's items, at random",
-    "time": "of events, in order of time",
-    "cold-items": "of items, at random",
-    "cold-users": "of users, at random",
+SPLITS: dict[str, Callable[[Dataset, float, np.random.Generator, bool], Split]] = {
+    "random": splits.random_split,
+    "per-user": lambda data, share, rng, _: splits.per_user_split(data, share, rng),
+    "time": lambda data, share, *_: splits.time_split(data, share),
+    "last": lambda data, *_: splits.last_split(data),
+    "cold-items": lambda data, share, rng, _: splits.cold_item_split(data, share, rng),
+    "cold-users": lambda data, share, rng, _: splits.cold_user_split(data, share, rng),
 }
+"""By the name that `--split` takes: a function of the data, a share, a generator and `repeats`."""
 
 
 @dataclass(frozen=True)
 class Shares:
-    """In percent. What they leave of 100 is not used."""
+    """The three parts in percent. What they leave of 100 is not used."""
 
     train: float
     validation: float
@@ -52,85 +59,180 @@ class Shares:
 
 
 @dataclass(frozen=True)
-class EvaluationSplit:
-    split: str
-    shares: Shares
-    seed: int
-    learned: Dataset
-    """The training and validation rows."""
-    test: Dataset
+class SplitPlan:
+    """How the user asked for the events to be divided. Its methods make the divisions."""
 
-    @classmethod
-    def of(cls, data: Dataset, split: str, shares: Shares, seed: int) -> "EvaluationSplit":
-        lookup(SPLITS, split, "split")
-        is_test = _held(data, split, shares.test, seed)
-        is_learned = ~is_test
-        if (used := shares.train + shares.validation + shares.test) < 100 - 1e-9:
-            is_learned &= _held(data, split, used, seed)
-        parts = (data.with_events(data.events[rows]) for rows in (is_learned, is_test))
-        held_out = cls(split, shares, seed, *parts)
-        if len(held_out.users) < MIN_USERS:
+    kind: str
+    shares: Shares
+    seed: int = 0
+    repeats: bool = False
+    """Whether lists may hold what a user already likes, which then counts as a hit."""
+
+    def __post_init__(self) -> None:
+        lookup(SPLITS, self.kind, "split")
+
+    @property
+    def validation_share(self) -> float:
+        """The validation events, as a share of the events that are not test events."""
+        return self.shares.validation / (self.shares.train + self.shares.validation)
+
+    def hold_out(self, data: Dataset, share: float, stream: int = 1) -> Split:
+        """Hold out `share` of `data`. Each `stream` has random numbers of its own."""
+        if self.kind == "time" and not data.events.has_times:
             raise GraftrecError(
-                f"only {len(held_out.users)} users could be tested on this {split} split, and a "
-                f"comparison needs {MIN_USERS}.\n  Try another --split, or other --shares."
+                "a split by time needs events at different times.\n"
+                "  Name their column with --time-col, or choose another --split."
             )
-        return held_out
+        rng = np.random.default_rng([self.seed, stream])
+        return replace(SPLITS[self.kind](data, share, rng, self.repeats), repeats=self.repeats)
+
+    def folds(self, data: Dataset, number: int = 1) -> list["EvaluationSplit"]:
+        """One split or, for a rolling back-test, several in order of time."""
+        if number > 1 and self.kind not in ("time", "last"):
+            raise GraftrecError(
+                f"--folds rolls forward in time, so it cannot go with --split {self.kind}.\n"
+                "  Choose --split time or --split last."
+            )
+        if self.kind == "last":
+            parts = [self.hold_out(data, 0)]
+            while len(parts) < number:
+                parts.insert(0, self.hold_out(parts[0].train, 0))
+        else:
+            parts = [self._window(data, fold, number) for fold in range(number)]
+        if number > 1:
+            parts = [
+                replace(part, description=f"window {nth} of {number} in time")
+                for nth, part in enumerate(parts, 1)
+            ]
+        return [self.testing_on(part) for part in parts]
+
+    def testing_on(self, split: Split) -> "EvaluationSplit":
+        """Test on the held-out events of `split`."""
+        has_relevant = np.flatnonzero(np.diff(split.relevant.indptr))
+        users = has_relevant if self.kind == "cold-users" else split.users
+        relevant = scaled(split.relevant[users])
+        return EvaluationSplit(
+            self, split.description, split.train, split.held_out, users, relevant
+        )
+
+    def testing_on_file(self, data: Dataset, truth: GroundTruth) -> "EvaluationSplit":
+        """Learn from all of `data`, and test every user of `truth`, as `evaluate` does."""
+        known = data.with_ids("user", truth.test.users.ids)
+        return EvaluationSplit(
+            self, "the test file", known, truth.test, truth.users, truth.relevant
+        )
+
+    def _window(self, data: Dataset, fold: int, folds: int) -> Split:
+        """Hold out one of `folds` equal parts of the test share, and drop the later parts."""
+        shares = self.shares
+        split = self.hold_out(data, shares.test / 100 * (1 - fold / folds))
+        is_used = ~self.hold_out(data, shares.test / 100 * (1 - (fold + 1) / folds)).held
+        if (total := shares.train + shares.validation + shares.test) < 100 - 1e-9:
+            is_used &= self.hold_out(data, total / 100).held
+        return replace(split, data=data.with_events(data.events[is_used]), held=split.held[is_used])
+
+
+def kind_of_test(data: Dataset, truth: GroundTruth) -> str:
+    """The kind of split that a test file looks like, so that validation can imitate it."""
+    test, known = truth.test.events, data.events
+    if not np.isin(test.item, known.item).any():
+        return "cold-items"
+    if not np.isin(test.user, known.user).any():
+        return "cold-users"
+    if test.time.min() >= known.time.max() > known.time.min():
+        return "time"
+    first_test = np.full(len(truth.test.users), np.inf)
+    np.fmin.at(first_test, test.user, test.time)
+    has_times = known.has_times and not np.isnan(test.time).all()
+    return "last" if has_times and not (known.time > first_test[known.user]).any() else "random"
+
+
+@dataclass(frozen=True)
+class EvaluationSplit:
+    """The events that models may learn from, and what their lists are then tested against."""
+
+    plan: SplitPlan
+    description: str
+    """The test events in words."""
+    known: Dataset
+    """The training and validation events."""
+    test: Dataset
+    """The test events. Its items are those of `known`, perhaps followed by others."""
+    users: np.ndarray
+    """The tested users, by their numbers in `known`."""
+    relevant: sp.csr_array
+    """For each tested user, the items to find."""
+
+    def __post_init__(self) -> None:
+        if len(self.users) < MIN_USERS:
+            raise GraftrecError(
+                f"only {count(len(self.users), 'user')} could be tested on {self.description}, and "
+                f"a comparison needs {MIN_USERS}.\n  Try another --split, or other --shares."
+            )
 
     def __str__(self) -> str:
-        return f"{self.shares} {SPLITS[self.split]}; {len(self.users):,} users are tested"
+        return f"{len(self.users):,} users are tested on {self.description}"
 
     @property
     def holdout(self) -> Holdout:
-        share = self.shares.validation / (self.shares.train + self.shares.validation)
-        return Holdout("time" if self.split == "time" else "random", share=share)
+        """How a model that tunes itself, such as the default one, is to validate."""
+        kind = self.plan.kind if self.plan.kind in ("time", "last") else "random"
+        return Holdout(kind, repeats=self.plan.repeats, share=self.plan.validation_share)
+
+    @cached_property
+    def cold_validation(self) -> "EvaluationSplit | None":
+        """For a cold split, further cold users or items, by which options are chosen."""
+        if not self.plan.kind.startswith("cold"):
+            return None
+        try:
+            return self.plan.testing_on(self._validation_split())
+        except GraftrecError:
+            note("too few cold validation events, so options are chosen on known users and items.")
+            return None
 
     @cached_property
     def validation(self) -> Validation:
-        rng = np.random.default_rng(self.seed)
-        if (split := self.holdout.split(self.learned, rng)) is None:
+        """The events of known users and items that choose a run's epochs."""
+        rng, cold = np.random.default_rng(self.plan.seed), self.cold_validation
+        if self.plan.kind == "per-user":
+            split: Split | None = self._validation_split()
+        else:
+            split = self.holdout.split(self.known if cold is None else cold.known, rng)
+        if split is None or len(split.users) < MIN_USERS:
             raise GraftrecError("too few users to tune on. Give larger --shares or more data.")
         return Validation(split, rng)
 
     @cached_property
-    def catalogue(self) -> np.ndarray:
-        """Which items are ranked."""
-        if self.split == "cold-items":
-            return self.test.seen.count_nonzero(axis=0) > 0
-        return np.ones(len(self.test.items), bool)
+    def candidates(self) -> np.ndarray:
+        """For each item of `known`, whether it is ranked."""
+        if self.plan.kind == "cold-items":
+            return self.test.seen.count_nonzero(axis=0)[: len(self.known.items)] > 0
+        return np.ones(len(self.known.items), bool)
 
-    @cached_property
-    def users(self) -> np.ndarray:
-        has_history = np.diff(self.learned.liked.indptr) > 0
-        to_find = np.diff(self._new_likes.indptr) > 0
-        return np.flatnonzero(to_find & (has_history | (self.split == "cold-users")))
+    def lists(self, combiner: Combiner, k: int, histories: Dataset | None = None) -> np.ndarray:
+        """Each tested user's `k` best items, given their events in `histories`, or in `known`."""
+        query = Query.of(self.known if histories is None else histories, self.users)
+        candidates = None if self.candidates.all() else self.candidates
+        return combiner.rank(query, ItemFilter(self._excluded, candidates), k).items
 
-    @cached_property
-    def relevant(self) -> sp.csr_array:
-        return self._new_likes[self.users]
-
-    def lists(self, combiner: Combiner, k: int) -> np.ndarray:
-        among = self.catalogue if self.split == "cold-items" else None
-        eligible = ItemFilter(self.learned.seen[self.users], among)
-        return combiner.rank(Query.of(self.learned, self.users), eligible, k).items
-
-    @cached_property
-    def _new_likes(self) -> sp.csr_array:
-        return scaled(self.test.liked > self.learned.seen)
-
-
-def _held(data: Dataset, split: str, percent: float, seed: int) -> np.ndarray:
-    """For each event, whether this kind of split holds it out."""
-    if split == "time":
-        if not data.events.has_times:
-            raise GraftrecError(
-                "--split time needs events at different times.\n"
-                "  Name their column with --time-col, or choose another split."
+    def read_lists(self, source: Source, k: int) -> np.ndarray:
+        """As `lists`, from another system's table, less the items that no model may list."""
+        users, size = self.known.users.subset(self.users), len(self.known.items)
+        lists = RankedLists.read(source, self.known.rules, users, self.test.items)
+        items = lists.items.clip(max=size - 1)
+        is_barred = (self._excluded[lists.users, items] > 0) | ~self.candidates[items]
+        if dropped := int((is_barred := is_barred & (lists.items < size)).sum()):
+            note(
+                f"{lists.name}: dropped {count(dropped, 'item')} that no model may list either, "
+                "such as those that their user has already seen."
             )
-        return splits.time_split(data, percent / 100).held
-    draw: dict[str, Callable[..., splits.Split]] = {
-        "random": splits.random_split,
-        "per-user": splits.per_user_split,
-        "cold-items": splits.cold_item_split,
-        "cold-users": splits.cold_user_split,
-    }
-    return draw[split](data, percent / 100, np.random.default_rng([seed, 1])).held
+        top = lists.top(k, ~is_barred)
+        return np.where(top < len(self.test.items), top, NO_ITEM)
+
+    @cached_property
+    def _excluded(self) -> sp.csr_array:
+        nothing = np.zeros(len(self.known.events), bool)
+        return Split(self.known, nothing, "", False, self.plan.repeats).barred[self.users]
+
+    def _validation_split(self) -> Split:
+        return self.plan.hold_out(self.known, self.plan.validation_share, stream=2)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from graftrec.studies.papers.protocols import ATGCN
 from graftrec.studies.papers.study import Study, swept
 from graftrec.studies.views.curves import Sweep, by_activity, by_frequency, by_share
 from graftrec.studies.views.leaderboard import Gains, Metrics
@@ -12,7 +13,7 @@ METRICS = Metrics(
 )
 BASELINES = ("itemcf", "mf", "neumf", "ngcf", "pup", "pinsage", "atgcf")
 
-study = partial(Study, split="per-user", shares=("atgcn",), ks=(10, 20, 30, 40, 50))
+study = partial(Study, split="per-user", shares=("atgcn",), ks=(10, 20, 30, 40, 50), paper=ATGCN)
 
 
 def named(*names: str) -> dict[str, str]:

@@ -84,7 +84,7 @@ def _periods() -> Study:
         pairs.append((f"{name} + earlier periods", name))
     question = "Does fusing its earlier states (Eq. 26) improve a temporal model?"
     views: list[View] = [Gains(pairs), METRICS]
-    return Study("Table 10, middle", question, models, views, "amazon-garden", "time", trials=6)
+    return Study("Table 10, middle", question, models, views, "ml-1m", "time")
 
 
 def _encoder() -> Study:

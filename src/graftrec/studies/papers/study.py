@@ -1,16 +1,19 @@
-"""What a study declares."""
+"""The declaration of a study: its models, its split and how its results are shown."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from graftrec.studies.comparing import TRIALS
+from graftrec.studies.papers.protocols import GRAPHTRANSFER, PaperProtocol
 from graftrec.studies.report import View
 
 Lines = dict[str, dict[str, str]]
+"""By the name of a plot's line and an option's value: a model's label."""
 
 
 @dataclass(frozen=True)
 class Study:
+    """One experiment of a paper. The defaults are those of the GraphTransfer paper."""
+
     source: str
     """The paper's table or figure."""
     question: str
@@ -22,11 +25,14 @@ class Study:
     split: str = "random"
     shares: Sequence[str] = ("graphtransfer",)
     ks: Sequence[int] = (5, 10)
-    trials: int = TRIALS
+    trials: int = 40
+    """The default lets every search run until no step helps."""
+    paper: PaperProtocol = GRAPHTRANSFER
     needs_categories: bool = False
 
 
 def with_options(model: str, options: str) -> str:
+    """A model's name, which may have options already, with more of them."""
     return f"{model}{',' if ':' in model else ':'}{options}"
 
 

@@ -29,8 +29,8 @@ def divergence(history: np.ndarray, listed: np.ndarray) -> np.ndarray:
 def calibration(comparisons: list[Comparison]) -> list[Section]:
     """The first model is the base that the others are set against."""
     [each] = comparisons
-    categories = Categories.from_dataset(each.held_out.learned, None, "this study")
-    history = each.held_out.learned.liked[each.held_out.users] @ categories.members
+    categories = Categories.from_dataset(each.split.known, None, "this study")
+    history = each.split.known.liked[each.split.users] @ categories.members
     commonest = np.argsort(-history.sum(axis=0), kind="stable")[: max(TOP_CATEGORIES)]
     history, members = history[:, commonest].toarray(), categories.members[:, commonest]
     values = {
@@ -55,7 +55,7 @@ def calibration(comparisons: list[Comparison]) -> list[Section]:
         if label != base
     }
     remark = f'Between the "{categories.column}" of a history and of its list. Lower is closer.'
-    x, rng = "commonest categories", np.random.default_rng(each.held_out.seed)
+    x, rng = "commonest categories", np.random.default_rng(each.split.plan.seed)
     return [
         curves("Category divergence", remark, x, "KL", lines),
         *([curves(f"Divergence less that of {base}", "Paired.", x, "KL", gaps)] if gaps else []),
@@ -72,7 +72,7 @@ def _counts(picks: np.ndarray, members: sp.csr_array) -> np.ndarray:
 
 
 def _case(comparison: Comparison, categories: Categories, row: int) -> Section:
-    data, user = comparison.held_out.learned, comparison.held_out.users[row]
+    data, user = comparison.split.known, comparison.split.users[row]
     counts, lists = {"history": (data.liked[[user]] @ categories.members).toarray()[0]}, {}
 
     def describe(item: int) -> str:

@@ -49,27 +49,27 @@ class Sweep:
 
 
 def by_share(comparisons: list[Comparison]) -> list[Section]:
-    shares = [each.held_out.shares for each in comparisons]
+    shares = [each.split.plan.shares for each in comparisons]
     places = [f"{each.train + each.validation:g}%" for each in shares]
     return [_across(comparisons, "share of rows learned from", places)]
 
 
 def by_frequency(comparisons: list[Comparison]) -> list[Section]:
-    learned = [each.held_out.learned for each in comparisons]
+    learned = [each.split.known for each in comparisons]
     places = [f"{data.liked.nnz / len(data.active_users):.1f}" for data in learned]
     return [_across(comparisons, "events per user", places)]
 
 
 def by_activity(comparisons: list[Comparison]) -> list[Section]:
     each = comparisons[-1]
-    sizes = np.diff(each.held_out.learned.liked.indptr)[each.held_out.users]
+    sizes = np.diff(each.split.known.liked.indptr)[each.split.users]
     groups = pd.Series(sizes).groupby(pd.qcut(sizes, ACTIVITY_GROUPS, duplicates="drop"))
     members = {f"{x.min()} to {x.max()}": x.index for _, x in groups if len(x) > 1}
     lines = {
         label: {name: estimate(scores[each.metric][:, users]) for name, users in members.items()}
         for label, scores in each.scores.items()
     }
-    remark = f"Split {each.held_out.shares}. Active users also have more test items to find."
+    remark = f"Split {each.split.plan.shares}. Active users also have more test items to find."
     return [curves(f"{each.metric} by activity", remark, "a user's events", each.metric, lines)]
 
 
