@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from graftrec.nn.fusions.cross import CrossFusion
 from graftrec.nn.graph import Graph
 from graftrec.nn.losses import Bpr, SampledSoftmax
-from graftrec.nn.temporal import TEMPORAL, Setup
+from graftrec.nn.temporal import TEMPORAL, TemporalOptions
 
 EVENTS = rich_events().sort_values("time")
 USERS, ITEMS, DIM, PERIODS = 9, 7, 4, 3
@@ -23,7 +23,7 @@ def network(name, events=EVENTS, loss=None, **setup):
     torch.manual_seed(0)
     kind, graph = TEMPORAL[name], Graph(dataset(events.drop(columns="period")))
     config = kind.Config() if name == "jodie" else kind.Config(periods=PERIODS)
-    made = kind(config, graph, Setup(DIM, loss or Bpr(), **setup))
+    made = kind(config, graph, TemporalOptions(DIM, loss or Bpr(), **setup))
     for weights in made.parameters():
         weights.data.normal_(std=0.5)
     return made.eval(), graph

@@ -21,7 +21,7 @@ _WORTH_KEEPING = 0.1
 
 @dataclass
 class Checkpoints:
-    """With no ledger, it recalls and keeps nothing."""
+    """Saves and restores the steps of one fit. With no cache, it does nothing."""
 
     cache: DiskCache | None = None
     job: Any = None
@@ -34,6 +34,7 @@ class Checkpoints:
     def opened(
         cls, job: list[Any], folder: PathLike | None, every: float
     ) -> Iterator["Checkpoints"]:
+        """Resume any checkpoints of `job`, and delete them once the block has finished."""
         if not (isinstance(every, Real) and every >= 0):
             raise GraftrecError(f"--checkpoint-every takes seconds, not {quote(every)}.")
         cache = DiskCache.at(folder)
@@ -60,13 +61,16 @@ class Checkpoints:
         return result
 
     def record(self, name: str, work: Callable[[], Record]) -> Record:
+        """As `once`, for a step whose result is already a record."""
         return self.once([name], work, lambda same: same, lambda same: same)
 
     @property
     def is_due(self) -> bool:
+        """Whether the interval has passed since the last checkpoint."""
         return time.monotonic() - self._last >= self.every
 
     def is_worth_keeping(self, seconds: float) -> bool:
+        """Whether a finished step that took this long should be saved."""
         is_long = time.monotonic() - self._started >= self.every
         return is_long and seconds >= _WORTH_KEEPING * self.every
 

@@ -28,6 +28,8 @@ _ABANDONED_AFTER = 7 * 86_400
 
 @dataclass
 class DiskCache:
+    """A folder of records, each stored under a digest of what it is about and of our version."""
+
     folder: Path
     used: set[Path] = field(default_factory=set)
     resumed: int = 0
@@ -56,6 +58,7 @@ class DiskCache:
             cache.clear()
 
     def prepare(self, flag: str) -> None:
+        """Create the folder. `flag` is the option that an error tells the user to set."""
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -71,6 +74,7 @@ class DiskCache:
         return record
 
     def recall(self, about: list[Any]) -> Record | None:
+        """The record that was kept for `about`, or None."""
         path = self._path(about)
         try:
             record = read_archive(path)
@@ -81,11 +85,13 @@ class DiskCache:
         return record
 
     def keep(self, about: list[Any], record: Record) -> None:
+        """Store a record, whole or not at all."""
         with replacing(path := self._path(about)) as file:
             write_archive(file, record)
         self.used.add(path)
 
     def clear(self) -> None:
+        """Delete the records that this job has read or written."""
         for path in self.used:
             path.unlink(missing_ok=True)
 
@@ -101,7 +107,7 @@ class DiskCache:
 
 
 def fingerprint(data: Dataset) -> str:
-    """A digest of everything in `data` that a fit may learn from."""
+    """A digest of everything in `data` that a model can learn from."""
     digest = hashlib.sha256()
 
     def add(part: Any) -> None:

@@ -10,6 +10,8 @@ from graftrec.nn.sparse import Pairs
 
 @dataclass(frozen=True)
 class Batch:
+    """Some liked pairs, grouped by user, and the negatives to rank them against."""
+
     users: Tensor
     """The distinct users of the batch. Row r of the pairs below belongs to `users[r]`."""
     positives: Pairs

@@ -17,7 +17,7 @@ def graph_norm(width: int, scale: float = 1.0) -> nn.BatchNorm1d:
 
 
 class FeatureSum(nn.Module):
-    """For each row of a feature matrix, the weighted sum of learned token vectors."""
+    """For each row of a feature matrix, the weighted sum of learned token embeddings."""
 
     def __init__(self, features: sp.csr_array, width: int, scale: float = 0.1) -> None:
         super().__init__()

@@ -16,6 +16,8 @@ _BLOCK_USERS, _GPU_BLOCK_USERS = 512, 32_768
 
 
 class Loss(ABC):
+    """A training loss over a batch's user and item embeddings."""
+
     shared_negatives: int | None = None
     """How many negatives the users of a batch share; None gives each positive its own."""
     skew = 0.0
@@ -32,7 +34,7 @@ class Loss(ABC):
 
 
 class PairLoss(Loss):
-    """Needs only the scores of each positive and of its own negative, so it suits a head too."""
+    """A loss of the scores of each positive and its own negative, so it suits a head too."""
 
     def __call__(
         self, users: Tensor, items: Tensor, batch: Batch, head: Head | None = None
@@ -40,30 +42,30 @@ class PairLoss(Loss):
         assert isinstance(batch.negatives, Pairs)
         both = batch.positives, batch.negatives
         scores = (head(users, items, x) if head else x.dots(users, items) for x in both)
-        return self.of_scores(*map(self.columns.total, scores))
+        return self.from_scores(*map(self.columns.total, scores))
 
     @abstractmethod
-    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor: ...
+    def from_scores(self, positive: Tensor, negative: Tensor) -> Tensor: ...
 
 
 class Bpr(PairLoss):
     """-ln sigmoid(positive - negative): GraphTransfer Eq. 8, ATGCN Eq. 13."""
 
-    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
+    def from_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
         return F.softplus(negative - positive).mean()
 
 
 class CrossEntropy(PairLoss):
     """NeuMF's loss. One negative of weight 4 stands for its four."""
 
-    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
+    def from_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
         return (F.softplus(-positive) + 4 * F.softplus(negative)).mean()
 
 
 class SquaredError(PairLoss):
     """GraphTransfer Eq. 15, with sampled pairs of target 0: else a constant would fit perfectly."""
 
-    def of_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
+    def from_scores(self, positive: Tensor, negative: Tensor) -> Tensor:
         return ((positive - 1).square() + negative.square()).mean()
 
 

@@ -5,6 +5,7 @@ from graftrec.messages import GraftrecError
 
 
 def need_features(data: Dataset, who: str) -> None:
+    """Refuse data with neither user nor item features. `who` names the model."""
     if data.user_features is None and data.item_features is None:
         raise GraftrecError(
             f"{who} learns from user or item features, and there are none.\n"
@@ -13,6 +14,7 @@ def need_features(data: Dataset, who: str) -> None:
 
 
 def need_item_features(data: Dataset, who: str) -> None:
+    """Refuse data with no item features. `who` names the model."""
     if data.item_features is None:
         raise GraftrecError(
             f"{who} learns from item features, and there are none.\n"
@@ -21,6 +23,7 @@ def need_item_features(data: Dataset, who: str) -> None:
 
 
 def need_times(data: Dataset, who: str) -> None:
+    """Refuse events that have no different times. `who` names the model."""
     if not data.events.has_times:
         raise GraftrecError(
             f"{who} learns from the order of events, and they have no different times.\n"

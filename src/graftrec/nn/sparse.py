@@ -29,18 +29,21 @@ def row_entries(offsets: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Csr(NamedTuple):
+    """A sparse matrix in compressed sparse row form, as three tensors."""
+
     offsets: Tensor
     columns: Tensor
     values: Tensor
 
     @classmethod
-    def of(cls, matrix: sp.csr_array) -> "Csr":
+    def from_scipy(cls, matrix: sp.csr_array) -> "Csr":
         # 32-bit indices halve the memory traffic of the index arrays.
         index = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
         arrays = *(np.asarray(x, index) for x in (matrix.indptr, matrix.indices)), matrix.data
         return cls(*map(torch.as_tensor, arrays))
 
     def times(self, dense: Tensor) -> Tensor:
+        """The product with a dense matrix, with no gradient."""
         return F.embedding_bag(
             self.columns,
             dense.detach().contiguous(),  # Detached, or it would prepare its own backward pass.
@@ -55,9 +58,10 @@ class Csr(NamedTuple):
         return Csr(offsets, *(x.index_select(0, places) for x in (self.columns, self.values)))
 
     def transposed(self, width: int) -> "Csr":
+        """The transpose of this matrix of `width` columns."""
         if self.columns.is_cpu:  # SciPy's counting sort is several times quicker than a true sort.
             arrays = self.values.numpy(), self.columns.numpy(), self.offsets.numpy()
-            return Csr.of(sp.csr_array(arrays, (len(self.offsets) - 1, width)).T.tocsr())
+            return Csr.from_scipy(sp.csr_array(arrays, (len(self.offsets) - 1, width)).T.tocsr())
         places = self.columns.argsort(stable=True)
         rows = torch.repeat_interleave(self.offsets.diff(), output_size=len(places))
         offsets = offsets_of(self.columns.bincount(minlength=width)).to(rows.dtype)
@@ -92,7 +96,7 @@ class SparseMatrix(nn.Module):
         self.shape = matrix.shape
         matrix = sp.csr_array(matrix, dtype=np.float32)
         for prefix, each in (("rows", matrix), ("transposed", matrix.T.tocsr())):
-            for name, tensor in Csr.of(each)._asdict().items():
+            for name, tensor in Csr.from_scipy(each)._asdict().items():
                 self.register_buffer(f"{prefix}_{name}", tensor, persistent=False)
 
     def forward(self, dense: Tensor, transpose: bool = False) -> Tensor:

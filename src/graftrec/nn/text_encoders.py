@@ -96,6 +96,7 @@ class Projection(nn.Module):
 
 
 def need_sentence_encoders() -> None:
+    """Refuse to go on unless the extra for pretrained encoders is installed."""
     need_extra("text", "a pretrained encoder")
 
 

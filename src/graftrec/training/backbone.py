@@ -15,7 +15,7 @@ from graftrec.nn.graph import Graph
 from graftrec.nn.network import Network
 from graftrec.options import Options, lookup
 from graftrec.training.algorithms import NetworkAlgorithm
-from graftrec.training.config import ROOMIER, SHARPER, Training
+from graftrec.training.config import SECOND_TRIAL_EMBEDDINGS, SECOND_TRIAL_SOFTMAX, Training
 from graftrec.training.distributed import columns_of
 from graftrec.training.trainer import Trainer
 
@@ -73,9 +73,11 @@ class BackboneAlgorithm(NetworkAlgorithm):
     def _networks(self, graph: Graph, trainer: Trainer) -> Iterator[tuple[Network, Settings]]:
         yield self.network(graph, self.build(graph), None, columns_of(trainer.run)), {}
         given = self.training.model_fields_set
-        is_open = trainer.validation is not None and not SHARPER.keys() & given
+        is_open = trainer.validation is not None and not SECOND_TRIAL_SOFTMAX.keys() & given
         if is_open and self.backbone.is_columnwise and self.training.loss == "softmax":
             # Only linear backbones are quick enough for a second try to be the default.
-            tried = SHARPER | {key: value for key, value in ROOMIER.items() if key not in given}
+            tried = SECOND_TRIAL_SOFTMAX | {
+                key: value for key, value in SECOND_TRIAL_EMBEDDINGS.items() if key not in given
+            }
             [(network, _)] = self.with_settings(tried)._networks(graph, trainer)
             yield network, tried

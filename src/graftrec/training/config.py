@@ -11,6 +11,8 @@ from graftrec.options import Options, Width
 
 
 class Training(Options):
+    """The options of the training loop and the loss."""
+
     dim: Width = 64
     """Width of the id vectors. For a linear backbone alone, validation may choose 128."""
     epochs: PositiveInt | None = None
@@ -42,7 +44,7 @@ class Training(Options):
 
     @classmethod
     def over(cls, defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> Self:
-        """`defaults` are a network's own, for its own loss."""
+        """The user's `settings` over a network's own `defaults`, which are for its own loss."""
         turns_to_bpr = settings.get("loss") == "bpr" != defaults.get("loss")
         return cls.pick({**defaults, **(BPR_DEFAULTS if turns_to_bpr else {}), **settings})
 
@@ -74,10 +76,11 @@ class Training(Options):
         return (0.5, 0.0, 0.25, 0.75, 1.0) if self.loss == "softmax" else (1.0,)
 
 
-SHARPER = {"temperature": 0.1, "skew": 0.3, "negatives": 4096}
-"""A softmax that tells niches apart. It gains where tastes are local, and loses where broad."""
-ROOMIER = {"dim": 128, "dropout": 3.0}
-"""Tried along with it: niches take room, and rare nodes would then be learned by heart."""
+SECOND_TRIAL_SOFTMAX = {"temperature": 0.1, "skew": 0.3, "negatives": 4096}
+"""The softmax of the second network that validation tries for a linear backbone. It validated
+better where tastes are local, as on Gowalla, and worse where they are broad, as on MovieLens."""
+SECOND_TRIAL_EMBEDDINGS = {"dim": 128, "dropout": 3.0}
+"""Tried along with it: local tastes need wider embeddings, which would overfit rare nodes."""
 
 BPR_DEFAULTS = {"l2": 1e-3}
 """Dot products, unlike cosines, grow without bound unless they are held back."""

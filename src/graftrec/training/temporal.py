@@ -12,7 +12,7 @@ from graftrec.nn.fusions.cross import CrossFusion
 from graftrec.nn.graph import Graph
 from graftrec.nn.needs import need_times
 from graftrec.nn.network import Network
-from graftrec.nn.temporal import TEMPORAL, Setup
+from graftrec.nn.temporal import TEMPORAL, TemporalOptions
 from graftrec.options import Options, lookup
 from graftrec.training.config import Training
 from graftrec.training.fusion_search import FusedAlgorithm
@@ -60,5 +60,7 @@ class TemporalAlgorithm(FusedAlgorithm):
     def _networks(self, graph: Graph, trainer: Trainer) -> Iterator[tuple[Network, Settings]]:
         training, weights = self.training, self.fusion_config
         pull = weights if isinstance(weights, CrossFusion.Config) else None
-        setup = Setup(training.dim, training.make_loss(), training.l2, training.batch, pull)
+        setup = TemporalOptions(
+            training.dim, training.make_loss(), training.l2, training.batch, pull
+        )
         yield self.kind(self.config, graph, setup), weights.model_dump()

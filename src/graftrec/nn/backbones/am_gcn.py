@@ -73,6 +73,8 @@ class AMGCN(Backbone):
 
 
 class GCN(nn.Module):
+    """Graph convolutions with a ReLU between them, over whichever graph it is given."""
+
     def __init__(self, dim: int, layers: int) -> None:
         super().__init__()
         self.layers = nn.ModuleList(nn.Linear(dim, dim) for _ in range(layers))
@@ -89,6 +91,7 @@ def _overlap(x: Tensor, y: Tensor) -> Tensor:
 
 
 def _alike(table: Features | None, size: int, k: int) -> sp.csr_array:
+    """The symmetric graph that links each node to the `k` with the most similar features."""
     if table is None:
         return sp.csr_array((size, size))
     nearest = nearest_with_random_ties(sp.hstack(table.blocks(), format="csr"), k, torch_rng())

@@ -68,5 +68,6 @@ class Backbone(nn.Module, ABC):
 
 
 def check_heads(dim: int, heads: int) -> None:
+    """Refuse a width that the attention heads cannot share equally."""
     if dim % heads:
         raise GraftrecError(f"dim={dim} cannot be split among heads={heads}. Change one.")

@@ -43,6 +43,8 @@ class GCMC(Backbone):
 
 
 class Encoder(nn.Module):
+    """GCMC's encoder: a table of messages for each rating level, then dense layers."""
+
     def __init__(self, config: GCMC.Config, graph: Graph, dim: int) -> None:
         super().__init__()
         self.levels = int(graph.levels.max())

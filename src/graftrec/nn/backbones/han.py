@@ -71,6 +71,8 @@ class HAN2(HAN1):
 
 
 class Layer(nn.Module):
+    """Attention within each meta-path, and then across the paths."""
+
     def __init__(self, paths: list[Neighbours], dim: int, heads: int) -> None:
         super().__init__()
         self.within = nn.ModuleList(PathAttention(path, dim, heads) for path in paths)
@@ -82,6 +84,8 @@ class Layer(nn.Module):
 
 
 class PathAttention(nn.Module):
+    """Multi-head graph attention over a node's neighbours on one meta-path."""
+
     def __init__(self, neighbours: Neighbours, dim: int, heads: int) -> None:
         super().__init__()
         self.neighbours = neighbours
@@ -97,7 +101,7 @@ class PathAttention(nn.Module):
 
 
 def _sample(path: list[sp.csr_array], count: int) -> Neighbours:
-    """By walking it: an attribute's path is a clique, too large to form."""
+    """Sample each node's neighbours by random walks: a path's full graph is too large to form."""
     steps = [each for matrix in path for each in (matrix, matrix.T.tocsr())]
     reached = most_visited(steps, slice(-1, None), 2 * count, count, torch_rng())
     return Neighbours(reached + sp.eye_array(reached.shape[0], format="csr"))

@@ -18,6 +18,8 @@ Table = tuple[pd.Index, np.ndarray]
 
 
 class OwnVectorsSide(Side):
+    """Embeddings of users, of items or of both, read from the user's files."""
+
     class Config(Options):
         user_vectors: FileName | None = None
         """A table of ids, each with a list of numbers or with a column for each."""

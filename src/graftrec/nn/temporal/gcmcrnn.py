@@ -11,7 +11,7 @@ from graftrec.nn.backbones.gcmc import GCMC, Encoder, messages
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import keep_signal
 from graftrec.nn.temporal.periodic import Periodic
-from graftrec.nn.temporal.temporal import Setup
+from graftrec.nn.temporal.temporal import TemporalOptions
 
 
 class GCMCRNN(Periodic):
@@ -19,7 +19,7 @@ class GCMCRNN(Periodic):
 
     defaults: ClassVar[Mapping[str, Any]] = {"lr": 0.01}
 
-    def __init__(self, config: Periodic.Config, graph: Graph, setup: Setup) -> None:
+    def __init__(self, config: Periodic.Config, graph: Graph, setup: TemporalOptions) -> None:
         super().__init__(config, graph, setup)
         self.encoder = Encoder(GCMC.Config(layers=config.layers), graph, setup.dim)
         self.snapshots = nn.ModuleList(

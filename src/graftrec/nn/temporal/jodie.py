@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
 from graftrec.nn.neighbours import torch_rng
-from graftrec.nn.temporal.temporal import Setup, Temporal, like_times, score_gaps
+from graftrec.nn.temporal.temporal import Temporal, TemporalOptions, like_times, score_gaps
 from graftrec.nn.temporal.timeline import Recurrence, Timeline
 from graftrec.options import Options
 from graftrec.util.sparse import entry_rows
@@ -34,7 +34,7 @@ class JODIE(Temporal):
     only_loss = "squared"
     log: Tensor
 
-    def __init__(self, config: Config, graph: Graph, setup: Setup) -> None:
+    def __init__(self, config: Config, graph: Graph, setup: TemporalOptions) -> None:
         super().__init__(config, graph, setup)
         times, liked, dim = like_times(graph), graph.data.liked, setup.dim
         # Events are stored in the order of their ids, which must not decide between equal times.

@@ -9,12 +9,14 @@ from torch import Tensor, nn
 
 from graftrec.nn.batch import Batch
 from graftrec.nn.graph import Graph
-from graftrec.nn.temporal.temporal import Setup, Temporal, like_times, score_gaps
+from graftrec.nn.temporal.temporal import Temporal, TemporalOptions, like_times, score_gaps
 from graftrec.options import Options
 from graftrec.util.sparse import entry_rows, only_entries
 
 
 class Periodic(Temporal):
+    """A network with a state for each node in each period, made from the earlier periods."""
+
     class Config(Options):
         periods: int = Field(default=8, ge=2, le=256)
         """Spans of time, each with about as many events."""
@@ -25,7 +27,7 @@ class Periodic(Temporal):
     period_of: Tensor
     previous: Tensor
 
-    def __init__(self, config: Config, graph: Graph, setup: Setup) -> None:
+    def __init__(self, config: Config, graph: Graph, setup: TemporalOptions) -> None:
         super().__init__(config, graph, setup)
         times, liked = like_times(graph), graph.data.liked
         cuts = np.quantile(times, np.arange(1, config.periods) / config.periods, method="lower")

@@ -12,7 +12,7 @@ from graftrec.nn.graph import Graph
 from graftrec.nn.layers import keep_signal
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.nn.temporal.periodic import Periodic
-from graftrec.nn.temporal.temporal import Setup
+from graftrec.nn.temporal.temporal import TemporalOptions
 from graftrec.util.sparse import unit_rows
 
 
@@ -21,7 +21,7 @@ class RRN(Periodic):
 
     defaults: ClassVar[Mapping[str, Any]] = {"lr": 0.02}
 
-    def __init__(self, config: Periodic.Config, graph: Graph, setup: Setup) -> None:
+    def __init__(self, config: Periodic.Config, graph: Graph, setup: TemporalOptions) -> None:
         super().__init__(config, graph, setup)
         width = -(-setup.dim // 2)
         self.users = Recurrence(self.rated, width, config.layers)
@@ -33,6 +33,8 @@ class RRN(Periodic):
 
 
 class Recurrence(nn.Module):
+    """The LSTM of one side, users or items, over each node's active periods."""
+
     def __init__(self, rated: list[sp.csr_array], width: int, layers: int) -> None:
         super().__init__()
         self.nodes, partners = rated[0].shape
@@ -68,6 +70,8 @@ class Recurrence(nn.Module):
 
 
 class Period(nn.Module):
+    """The nodes that are active in one period, and the inputs that their ratings give."""
+
     active: Tensor
 
     def __init__(self, active: np.ndarray, inputs: sp.csr_array) -> None:

@@ -15,7 +15,7 @@ from graftrec.options import Options
 
 
 @dataclass(frozen=True)
-class Setup:
+class TemporalOptions:
     """What a temporal network takes from the options that all trained models share."""
 
     dim: int
@@ -26,20 +26,20 @@ class Setup:
 
 
 class Temporal(Network):
-    """`forward` gives the vectors after the last event, which score whatever comes later."""
+    """A network that reads events in order. `forward` gives the embeddings after the last."""
 
     Config: ClassVar[type[Options]] = Options
     defaults: ClassVar[Mapping[str, Any]] = {}
     only_loss: ClassVar[str | None] = None
 
-    def __init__(self, config: Any, graph: Graph, setup: Setup) -> None:
+    def __init__(self, config: Any, graph: Graph, setup: TemporalOptions) -> None:
         super().__init__(setup.loss)
         self.setup = setup
         self.sizes = [graph.users, graph.items]
 
 
 def like_times(graph: Graph) -> np.ndarray:
-    """For each entry of the liked matrix. One with no time counts as the earliest."""
+    """The time of each entry of the liked matrix. One with no time counts as the earliest."""
     times = graph.data.likes.latest.data
     return np.nan_to_num(times, nan=np.fmin.reduce(times, initial=np.finfo(float).max))
 

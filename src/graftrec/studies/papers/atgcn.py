@@ -17,10 +17,12 @@ study = partial(Study, split="per-user", shares=("atgcn",), ks=(10, 20, 30, 40, 
 
 
 def named(*names: str) -> dict[str, str]:
+    """Models with default options, each labelled by its name."""
     return {name: name for name in names}
 
 
 def sweep(source: str, question: str, option: str, values: Sequence[float]) -> Study:
+    """The study of ATGCN at each value of one option, with no other tuning."""
     models, lines = swept(named("atgcn"), option, values)
     return study(source, question, models, [Sweep(option, lines), METRICS], trials=1)
 

@@ -15,6 +15,7 @@ ABLATED = ("gin", "lightgcn")
 
 
 def fused(backbone: str, side: str = "attributes", fusion: str = "cross") -> dict[str, str]:
+    """One GraphTransfer model, under its label."""
     label = f"{backbone} + {side}" + f" by {fusion}" * (fusion != "cross")
     return {label: f"graphtransfer:backbone={backbone},side={side},fusion={fusion}"}
 

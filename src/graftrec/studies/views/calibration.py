@@ -27,7 +27,7 @@ def divergence(history: np.ndarray, listed: np.ndarray) -> np.ndarray:
 
 
 def calibration(comparisons: list[Comparison]) -> list[Section]:
-    """The first model is the base that the others are set against."""
+    """Each model's divergence, its gap to the first model's, and two users as examples."""
     [each] = comparisons
     categories = Categories.from_dataset(each.split.known, None, "this study")
     history = each.split.known.liked[each.split.users] @ categories.members

@@ -19,6 +19,7 @@ ACTIVITY_GROUPS = 4
 
 
 def curves(title: str, remark: str, x: str, y: str, lines: Curves) -> Section:
+    """A section with a table and a plot of some lines. `x` and `y` label the axes."""
     cells = {
         name: {at: f"{each.mean:.4f} ± {each.margin:.4f}" for at, each in line.items()}
         for name, line in lines.items()
@@ -30,6 +31,8 @@ def curves(title: str, remark: str, x: str, y: str, lines: Curves) -> Section:
 
 @dataclass(frozen=True)
 class Sweep:
+    """Accuracy against the value of one option, with a line for each model."""
+
     option: str
     lines: Mapping[str, Mapping[str, str]]
     """By the name of the line and the option's value: a model's label."""
@@ -49,18 +52,21 @@ class Sweep:
 
 
 def by_share(comparisons: list[Comparison]) -> list[Section]:
+    """Accuracy against the share of events that the models learned from."""
     shares = [each.split.plan.shares for each in comparisons]
     places = [f"{each.train + each.validation:g}%" for each in shares]
     return [_across(comparisons, "share of rows learned from", places)]
 
 
 def by_frequency(comparisons: list[Comparison]) -> list[Section]:
+    """Accuracy against the mean number of events per user."""
     learned = [each.split.known for each in comparisons]
     places = [f"{data.liked.nnz / len(data.active_users):.1f}" for data in learned]
     return [_across(comparisons, "events per user", places)]
 
 
 def by_activity(comparisons: list[Comparison]) -> list[Section]:
+    """Accuracy in groups of users, from those with the fewest events to those with the most."""
     each = comparisons[-1]
     sizes = np.diff(each.split.known.liked.indptr)[each.split.users]
     groups = pd.Series(sizes).groupby(pd.qcut(sizes, ACTIVITY_GROUPS, duplicates="drop"))

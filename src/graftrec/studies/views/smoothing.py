@@ -45,6 +45,8 @@ _MEASURES: dict[str, tuple[Callable[..., np.ndarray], str]] = {
 
 @dataclass(frozen=True)
 class Smoothing:
+    """Two measures of over-smoothing against depth, and t-SNE plots of the embeddings."""
+
     lines: Mapping[str, Mapping[str, str]]
     """As for a `Sweep` over the number of layers."""
 
