@@ -33,6 +33,7 @@ def fit(
     *,
     user_links: Source | None = None,
     item_links: Source | None = None,
+    goal: str | None = None,
     model: str | None = None,
     options: Settings | None = None,
     seed: int | None = None,
@@ -58,6 +59,7 @@ def fit(
         items: The same for items.
         user_links: Friends or trust: a table of two user ids a row, and perhaps a weight.
         item_links: The same for items, such as citations or accessories.
+        goal: The type of event to predict, such as "purchase". Other events are evidence for it.
         model: A name from `models()`, with or without options, as in "lightgcn:layers=2". The
             default is "auto".
         options: The model's options, such as `{"dim": 32}`. They win over those in `model`.
@@ -78,7 +80,7 @@ def fit(
         quiet: Show no summary and no progress. Notes still go to the "graftrec" logger.
         **rules: How to read the data, where a guess is wrong. Columns: `user_col`, `item_col`,
             `visitor_col`, `session_col`, `rating_col`, `time_col`, `quantity_col`, `event_col`,
-            `outcome_cols`, `weight_col`, `text_col` and `title_col`. Values: `event_types`,
+            `outcome_cols`, `weight_col`, `text_col` and `title_col`. Values: `event_meanings`,
             `weights`, `min_rating`, `unrated`, `item_separator`, `items_are_users`, `date_order`
             and `feature_kinds`. `check=False` accepts data that looks misread.
     """
@@ -101,12 +103,17 @@ def fit(
             events,
             users,
             items,
-            Schema.given(rules),
+            Schema.given(rules | {"goal": goal}),
             earlier_data,
             algorithm.uses,
             user_links=user_links,
             item_links=item_links,
         )
+        if earlier is not None and data.rules.goal != earlier.data.rules.goal:
+            raise GraftrecError(
+                "--like keeps what was chosen for the earlier model, so it cannot go with another "
+                "--goal.\n  Leave out --like to choose anew."
+            )
         run.reporter.say(str(summary))
         algorithm.check(data)
         algorithm.check_memory(data, name)

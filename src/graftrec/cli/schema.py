@@ -23,6 +23,7 @@ def _flag(panel: str, description: str, metavar: str = "COLUMN", kind: Any = str
 
 
 _FLAGS = {
+    "goal": _flag(_WEIGHING, "The event type to predict, such as purchase.", "TYPE"),
     "weight": _flag(
         _WEIGHING, "What an event type counts for, as in purchase=5.", "TYPE=N", list[str]
     ),
@@ -76,7 +77,7 @@ def with_rules(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(*, outcome_col: list[str] | None, no_check: bool | None, **others: Any) -> None:
-        pairs = {"weight": "weights", "event": "event_types", "feature": "feature_kinds"}
+        pairs = {"weight": "weights", "event": "event_meanings", "feature": "feature_kinds"}
         mappings = {name: parse_settings(others.pop(flag) or []) for flag, name in pairs.items()}
         command(**others, **mappings, outcome_cols=outcome_col or (), check=not no_check)
 

@@ -132,6 +132,13 @@ class Dataset:
         ones = np.ones(len(rows), marks.dtype)
         return marks.maximum(sp.csr_array((ones, (rows, self.own_items[users[rows]])), marks.shape))
 
+    def is_goal(self, events: Events) -> np.ndarray:
+        """Which events are of the type to predict, and are no returns. With no goal, all are."""
+        if self.rules.goal is None:
+            return np.ones(len(events), bool)
+        is_of_type = events.kind == self.rules.event_types.index(self.rules.goal)
+        return is_of_type & events.is_positive
+
     def most_popular(self, count: int) -> np.ndarray:
         """The `count` items with the most likes, or all that have any, in ascending order."""
         items = self.active_items

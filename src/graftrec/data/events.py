@@ -14,6 +14,7 @@ from graftrec.data.schema import Schema
 
 NO_SESSION = -1
 """An anonymous event has a 63-bit hash of its session's id in place of a user, or this."""
+NO_KIND = -1
 EARLIEST_EPOCH_SECONDS = 1e7
 """Smaller "times" are weeks or periods, not seconds since 1970."""
 
@@ -56,6 +57,8 @@ class Events:
     """An `Action`, or its negative."""
     basket: np.ndarray
     """31 bits of the hash of its order or session, which tell one user's apart, or NO_SESSION."""
+    kind: np.ndarray
+    """The position of its type in `Schema.event_types`, or NO_KIND."""
 
     @classmethod
     def none(cls) -> "Events":
@@ -63,13 +66,16 @@ class Events:
 
     @classmethod
     def of_lists(cls, items: list[list[int]]) -> "Events":
-        """Plain events with no time: user u had `items[u]`, in that order."""
+        """Plain events with no time: user u had `items[u]`, in that order.
+
+        They are of the commonest type, if a model has types.
+        """
         user = np.repeat(np.arange(len(items), dtype=np.int32), [len(each) for each in items])
         item = np.fromiter(chain.from_iterable(items), np.int32, len(user))
         blank = np.full(len(user), np.nan, np.float32)
         order, action = np.arange(len(user), dtype=np.int32), np.zeros(len(user), np.int8)
         amounts, basket = (blank, blank.astype(float), blank, blank), np.full_like(user, NO_SESSION)
-        return cls(user, item, *amounts, order, action, basket).sorted()
+        return cls(user, item, *amounts, order, action, basket, action.astype(np.int16)).sorted()
 
     def sorted(self) -> "Events":
         # Each key costs a pass over all events, so those that decide nothing are left out.
@@ -249,7 +255,9 @@ class Events:
 
     def _tallied(self, by_basket: bool) -> pd.DataFrame:
         """The events as a frame, in which equal ones are numbered 0, 1, ..."""
-        frame = pd.DataFrame(vars(self)).drop(columns=["order"] + ["basket"] * (not by_basket))
+        frame = pd.DataFrame(vars(self)).drop(
+            columns=["order", "kind"] + ["basket"] * (not by_basket)
+        )
         return frame.assign(nth=frame.groupby(list(frame), dropna=False).cumcount())
 
     def _columns(self) -> list[np.ndarray]:

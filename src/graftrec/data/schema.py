@@ -63,8 +63,12 @@ class Schema(Options):
     """The column that groups events into sessions, baskets or orders, or "none"."""
     event_col: str | None = None
     """The column of event types, or "none"."""
-    event_types: dict[str, Meaning] = {}  # noqa: RUF012
+    event_meanings: dict[str, Meaning] = {}  # noqa: RUF012
     """What each type of event means, as in retour=refund."""
+    event_types: tuple[str, ...] = ()
+    """The types of event that a fit found, with the commonest kind of like first."""
+    goal: str | None = None
+    """The type of event to predict, such as purchase. The others are then only evidence."""
     outcome_cols: _Names = ()
     """The columns that say how an event ended, such as clicked or order_status, or "none"."""
     weights: dict[str, Annotated[float, Field(ge=-1e9, le=1e9)]] = {}  # noqa: RUF012

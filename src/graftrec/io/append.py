@@ -6,9 +6,10 @@ Known ids keep their numbers.
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import Events
+from graftrec.data.events import NO_KIND, Events
 from graftrec.data.features import Features
 from graftrec.data.links import LinkList
 from graftrec.data.names import is_made_up
@@ -144,6 +145,8 @@ def _renumbered(events: Events, source: Dataset, data: Dataset, field: str) -> E
     item, user = data.items.find(source.items.ids[events.item]), events.user
     if field == "events":
         user = data.users.find(source.users.ids[user])
+    kinds = np.r_[pd.Index(data.rules.event_types).get_indexer(source.rules.event_types), NO_KIND]
+    events = replace(events, kind=kinds.astype(np.int16)[events.kind])
     return replace(events, user=user, item=item)[item != UNKNOWN].sorted()
 
 

@@ -96,7 +96,7 @@ def check_not_lacking(table: Table, rules: Schema, fitted: Dataset, role: str) -
     without ratings, unless the column seems to be there under another name.
     """
     earlier, is_update = fitted.rules, role == "events"
-    is_mixed = bool(earlier.weights) or not set(earlier.event_types.values()) <= LIKES
+    is_mixed = bool(earlier.weights) or not set(earlier.event_meanings.values()) <= LIKES
     first = Table(table.name, table.frame[:1000])
     unused = [first.column(name) for name in unused_columns(table, rules)]
     relied_on = {

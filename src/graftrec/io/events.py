@@ -21,7 +21,7 @@ from graftrec.io.columns import (
     text_column,
     unused_columns,
 )
-from graftrec.io.event_types import type_column
+from graftrec.io.event_types import read_kinds, type_column, with_types_settled
 from graftrec.io.ids import are_same_people, guest_id, read_ids, session_hashes, without_rounded_ids
 from graftrec.io.outcomes import CANCELLED, IMPRESSION, REFUND, outcome_kind, read_outcomes
 from graftrec.io.parse import date_order, parse_times, says_nothing
@@ -48,6 +48,7 @@ class EventLog:
     action: np.ndarray
     sessions: np.ndarray
     """A hash of the session or order, or NO_SESSION."""
+    kind: np.ndarray
     is_event: np.ndarray
     """False for an impression, which is neither a like nor a reason to withhold the item."""
     rules: Schema
@@ -89,7 +90,9 @@ class EventLog:
         order = np.arange(len(item), dtype=np.int32)
         amounts = self.rating, self.time, self.weight, self.quantity
         baskets = np.where(self.sessions == NO_SESSION, NO_SESSION, self.sessions & 2**31 - 1)
-        events = Events(user, item, *amounts, order, self.action, baskets.astype(np.int32))
+        events = Events(
+            user, item, *amounts, order, self.action, baskets.astype(np.int32), self.kind
+        )
         rows = rows & self.is_event & (item >= 0)
         return (events if rows.all() else events[rows]).sorted()
 
@@ -102,7 +105,7 @@ def read_training_events(
     has_lines = (rules if earlier is None else earlier.rules).user_lines
     table = reshape.with_numbered_columns_joined(read_table(source, "events", user_lines=has_lines))
     if earlier is not None:
-        given["event_types"] = earlier.rules.event_types | rules.event_types
+        given["event_meanings"] = earlier.rules.event_meanings | rules.event_meanings
         rules = still_valid(earlier.rules, table).with_(**given)
     rules = event_columns(table, rules.with_(user_lines=table.has_user_lines))
     if rules.text_col is not None and not with_text:
@@ -164,6 +167,8 @@ def _parse(
     time, rules = _read_times(table, rules)
     outcomes = read_outcomes(table, rules, unused_columns(table, rules), ~np.isnan(rating), role)
     codes, rules = outcomes.codes, outcomes.rules
+    if data is None:
+        rules = with_types_settled(table, rules, codes != IMPRESSION)
     action, quantity = _actions(codes, read_quantities(table, rules))
     weight, rules = read_weights(table, rules, quantity)
     owners = read_ids(table.column(str(rules.user_col)), users)
@@ -179,6 +184,7 @@ def _parse(
         quantity=quantity,
         action=action,
         sessions=_read_sessions(table, rules),
+        kind=read_kinds(table, rules),
         is_event=codes != IMPRESSION,
         rules=rules,
         readings=outcomes.readings,
@@ -203,7 +209,7 @@ def _one_row_an_event(
 
 
 def _with_type_column(table: Table, rules: Schema) -> Schema:
-    if rules.event_col is None and (rules.weights or not rules.literal):
+    if rules.event_col is None and (rules.weights or rules.goal or not rules.literal):
         names = [name for name in unused_columns(table, rules) if outcome_kind(name) != "status"]
         rules = rules.with_(event_col=type_column(table, rules, names))
     if rules.rating_col is None and not rules.literal and (types := rules.column("event")):

@@ -111,10 +111,10 @@ def read_outcomes(
             {x.casefold(): y for x, y in rules.weights.items()},
         )
         readings.append(_reading(types, meanings, weights))
-        settled = {x.casefold(): meaning for x, meaning in rules.event_types.items()}
+        settled = {x.casefold(): meaning for x, meaning in rules.event_meanings.items()}
         keys = zip(map(str.casefold, types.values), meanings, strict=True)
         settled |= {key: meaning for key, meaning in keys if key and key not in weights}
-        rules = rules.with_(event_types=dict(sorted(settled.items())))
+        rules = rules.with_(event_meanings=dict(sorted(settled.items())))
     if any(re.search("click|clk", plain(name)) for name in names):
         names = [x for x in names if not plain(x).endswith("viewed")]  # There it means "shown".
     said = [(column, _meanings(column, role)) for column in map(table.column, names)]

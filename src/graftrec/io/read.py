@@ -44,7 +44,7 @@ def read_dataset(
     log = read_training_events(events, rules, earlier, "review" in uses)
     if rules.min_rating is not None and np.isnan(log.rating).all():
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
-    if rules.event_types and log.rules.column("event") is None:
+    if rules.event_meanings and log.rules.column("event") is None:
         raise GraftrecError("--event needs event types. Name their column with --event-col.")
     if (users is not None or user_links is not None) and log.users.filled.empty:
         raise GraftrecError(
@@ -198,6 +198,7 @@ def _summarise(
         columns={role: name for role, name in roles.items() if name},
         readings=log.readings,
         impressions=int((~log.is_event).sum()),
+        goal=data.rules.goal,
         unrated=data.rules.unrated,
         items_are_users=bool(data.rules.items_are_users),
         unused_columns=[name for name in log.unused_columns if name not in features],

@@ -134,6 +134,7 @@ class Summary(_OfTable, frozen=True):
     """Rows in which an item was only shown. They are not among the events."""
     readings: list[str] = []
     """For each column of event types or outcomes, how its values were taken."""
+    goal: str | None = None
     unrated: float | None = None
     items_are_users: bool = False
     time_span: tuple[float, float] | None
@@ -171,6 +172,8 @@ class Summary(_OfTable, frozen=True):
         if self.impressions:
             rows = count(self.impressions, "more row")
             lines.append(f"{rows} with no like or dislike: those items can still be recommended")
+        if self.goal is not None:
+            lines.append(f"the goal is {quote(self.goal)}: other events count as evidence for it")
         if "weight" in self.columns:
             lines.append(f"{quote(self.columns['weight'])} holds amounts: more is a stronger like")
         if self.unrated is not None:

@@ -28,9 +28,9 @@ def read_quantities(table: Table, rules: Schema) -> np.ndarray:
 
 
 def read_weights(table: Table, rules: Schema, quantity: np.ndarray) -> tuple[np.ndarray, Schema]:
-    """The weight of the event's type times its amount. NaN where the table has neither."""
+    """The weight of the event's type times its amount. NaN with neither of those, and no goal."""
     by_type = rules.weights and rules.column("event")
-    if not by_type and rules.weight_col is None:
+    if not by_type and rules.weight_col is None and rules.goal is None:
         return np.full(len(table), np.nan, np.float32), rules
     weight, rules = _amounts(table, rules)
     if by_type:
@@ -59,7 +59,7 @@ def _by_type(table: Table, rules: Schema) -> np.ndarray:
     column = table.column(str(rules.event_col))
     known = {name.casefold(): weight for name, weight in rules.weights.items()}
     weights = column.values.str.casefold().map(known).astype(float)
-    against = [name for name, meaning in rules.event_types.items() if meaning not in LIKES]
+    against = [name for name, meaning in rules.event_meanings.items() if meaning not in LIKES]
     if (others := column.values[weights.isna() & ~column.values.str.casefold().isin(against)]).size:
         note(f"{table.name}: events of type {examples(list(others[:6]), 5)} get the weight 1.")
     return weights.fillna(1).to_numpy()[column.codes]

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from graftrec.data.attributes import UNRECORDED, Attribute, Attributes
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import NO_SESSION, Events
+from graftrec.data.events import NO_KIND, NO_SESSION, Events
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.links import LinkList
 from graftrec.data.schema import Schema
@@ -53,6 +53,7 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
             events["order"] = np.zeros(len(events["user"]), np.int32)
             events["action"] = np.zeros(len(events["user"]), np.int8)
             events["basket"] = np.full(len(events["user"]), NO_SESSION, np.int32)
+            events["kind"] = np.full(len(events["user"]), NO_KIND, np.int16)
         tree["rules"]["literal"] = True
         tree |= {"updates": packed(Updates.none()), "user_embeddings": {}, "item_embeddings": {}}
         tree |= {"user_links": None, "item_links": None}
@@ -133,6 +134,7 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
                 isinstance(x, pd.Index) and len(x) == len(sent.ids) for x in (sent.ids, *sent.cells)
             )
         )
+    need(data.rules.goal in (None, *data.rules.event_types))
     need(data.item_attributes.size == items)
     for column in data.item_attributes.columns:
         need(column.members.shape == (items, len(column.values)) and column.members.dtype == bool)
