@@ -1,7 +1,9 @@
+import http.client
 import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -158,6 +160,17 @@ def test_no_parameter_is_ignored(client, address, cause):
     response = client.get(address)
     assert response.status_code == 422
     assert cause in response.json()["detail"]
+
+
+@pytest.mark.parametrize(("repeats", "status"), [(900, 200), (1_100, 414), (50_000, 414)])
+def test_a_long_address_gets_an_answer_and_no_reset(client, repeats, status):
+    connection = http.client.HTTPConnection(client.base_url.host, client.base_url.port, 60)
+    with closing(connection):
+        connection.request("GET", "/recommend?user=1" + f"&exclude={'x' * 91}" * repeats)
+        response = connection.getresponse()
+
+        assert response.status == status
+        assert (b"100,000 bytes" in response.read()) == (status == 414)
 
 
 def test_parameters_in_the_wrong_place_are_refused(client):

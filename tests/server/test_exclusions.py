@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import graftrec
-from graftrec.server.store import ModelStore
+from graftrec.server.loading import ModelLoader
 
 GOOD, EXCLUDED = "item\n12\n31\n47\n", {12, 31, 47}
 
@@ -18,16 +18,16 @@ def start(shop, tmp_path):
     def start(content=GOOD):
         (tmp_path / "out.csv").write_text(content)
         (tmp_path / "scratch").mkdir(exist_ok=True)
-        return ModelStore(tmp_path / "m", tmp_path / "out.csv", tmp_path / "scratch")
+        return ModelLoader(tmp_path / "m", tmp_path / "out.csv", tmp_path / "scratch")
 
     return start
 
 
-def excluded(store):
+def excluded(loader):
     """After the two looks that it takes to see a change."""
-    store.refresh()
-    store.refresh()
-    snapshot = store.snapshot
+    loader.refresh()
+    loader.refresh()
+    snapshot = loader.snapshot
     pairs = zip(snapshot.loaded.ids, snapshot.available, strict=True)
     return {item for item, is_available in pairs if not is_available} - {5}  # 5 is retired.
 
@@ -63,15 +63,15 @@ def excluded(store):
     ],
 )
 def test_the_last_good_list_outlasts_a_bad_file(start, write, content):
-    store = start()
+    loader = start()
 
     path = write("out.csv", content)
 
-    assert excluded(store) == EXCLUDED
-    [problem] = store.problems
+    assert excluded(loader) == EXCLUDED
+    [problem] = loader.problems
     assert path.name in problem
     write("out.csv", "item\n8\n")
-    assert (excluded(store), store.problems) == ({8}, [])
+    assert (excluded(loader), loader.problems) == ({8}, [])
 
 
 @pytest.mark.parametrize(
@@ -95,34 +95,34 @@ def test_the_last_good_list_outlasts_a_bad_file(start, write, content):
     ],
 )
 def test_a_whole_list_is_taken_up(start, write, content, expected):
-    store = start()
+    loader = start()
     write("out.csv", content)
-    assert (excluded(store), store.problems) == (expected, [])
+    assert (excluded(loader), loader.problems) == (expected, [])
 
 
 def test_a_writers_own_header_and_footer_are_no_faults(start, write):
-    store = start("sold out\n8\n9\n(2 rows)\n")
+    loader = start("sold out\n8\n9\n(2 rows)\n")
 
     write("out.csv", "sold out\n7\n(1 row)\n")
-    assert (excluded(store), store.problems) == ({7}, [])
+    assert (excluded(loader), loader.problems) == ({7}, [])
     write("out.csv", "sold out\n")
-    assert (excluded(store), store.problems) == (set(), [])
+    assert (excluded(loader), loader.problems) == (set(), [])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open")
 def test_a_rewrite_counts_once_it_is_closed_and_an_append_at_once(start, tmp_path):
-    store = start()
+    loader = start()
 
     with (tmp_path / "out.csv").open("w", buffering=1) as file:
         for part in ("item\n", "8\n"):
             file.write(part)
-            assert excluded(store) == EXCLUDED
-            assert "still being written" in store.problems[0]
-    assert (excluded(store), store.problems) == ({8}, [])
+            assert excluded(loader) == EXCLUDED
+            assert "still being written" in loader.problems[0]
+    assert (excluded(loader), loader.problems) == ({8}, [])
 
     with (tmp_path / "out.csv").open("a", buffering=1) as file:
         file.write("9\n")
-        assert (excluded(store), store.problems) == ({8, 9}, [])
+        assert (excluded(loader), loader.problems) == ({8, 9}, [])
 
 
 @pytest.mark.parametrize("content", ["", "Unauthorized\n", "<html>\n</html>\n"])
@@ -132,21 +132,21 @@ def test_a_bad_file_is_refused_at_the_start(start, content):
 
 
 def test_a_new_model_or_worker_gets_the_last_good_list(start, clubs, tmp_path):
-    store = start()
+    loader = start()
     assert excluded(start("")) == EXCLUDED
 
     graftrec.fit(clubs.events, model="popular").save(tmp_path / "m")
 
-    assert excluded(store) == EXCLUDED
-    assert store.snapshot.loaded.model.card.name == "popular"
-    assert len(store.problems) == 1
+    assert excluded(loader) == EXCLUDED
+    assert loader.snapshot.loaded.model.card.name == "popular"
+    assert len(loader.problems) == 1
 
 
 def test_a_new_model_may_know_none_of_the_excluded_items(start, tmp_path):
-    store = start()
+    loader = start()
     events = pd.DataFrame({"user": list("aabbcc"), "item": list("xyyzzx")})
 
     graftrec.fit(events, model="popular").save(tmp_path / "m")
 
-    assert (excluded(store), store.problems) == (set(), [])
-    assert set(store.snapshot.loaded.ids) == set("xyz")
+    assert (excluded(loader), loader.problems) == (set(), [])
+    assert set(loader.snapshot.loaded.ids) == set("xyz")

@@ -11,8 +11,8 @@ from serving import items_of, soon
 
 from graftrec.messages import GraftrecError
 from graftrec.server import app, explorer, scheduling
+from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.schemas import RecommendRequest
-from graftrec.server.store import LoadedModel, ModelStore
 
 SLOW = [
     ("/recommend", {"user": 2, "why": True}),
@@ -45,9 +45,9 @@ def test_slow_requests_hold_up_nothing_else(shop_file, write, tmp_path, monkeypa
     monkeypatch.setattr(scheduling, "answers", stalled(scheduling.answers))
     monkeypatch.setattr(scheduling, "SLOW_THREADS", len(SLOW))
     monkeypatch.setattr(scheduling, "SLOW_QUEUE", 1)
-    store = ModelStore(shop_file, write("out.csv", "item\n"), tmp_path)
+    loader = ModelLoader(shop_file, write("out.csv", "item\n"), tmp_path)
 
-    with TestClient(app.create_app(store, "", None, 1)) as client, ThreadPoolExecutor(20) as pool:
+    with TestClient(app.create_app(loader, "", None, 1)) as client, ThreadPoolExecutor(20) as pool:
 
         def ask(address, body=None):
             return pool.submit(client.request, "POST" if body else "GET", address, json=body)

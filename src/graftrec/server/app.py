@@ -28,6 +28,7 @@ from graftrec.server.http import (
     read_body,
     refused,
 )
+from graftrec.server.loading import ModelLoader, Snapshot
 from graftrec.server.metrics import Metrics, MetricsMiddleware
 from graftrec.server.scheduling import Batcher, SlowPool, is_quick
 from graftrec.server.schemas import (
@@ -39,7 +40,6 @@ from graftrec.server.schemas import (
     RecommendResponse,
     SimilarRequest,
 )
-from graftrec.server.store import ModelStore, Snapshot
 
 POLL_SECONDS = 0.2
 QUICK_BODY = 20_000
@@ -48,13 +48,13 @@ _STATIC = Path(__file__).with_name("static")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
 
-def create_app(store: ModelStore, token: str, loopback_host: str | None, workers: int) -> FastAPI:
+def create_app(loader: ModelLoader, token: str, loopback_host: str | None, workers: int) -> FastAPI:
     metrics, pool = Metrics(workers), SlowPool()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
-        reloader = threading.Thread(target=_reload, args=(store, metrics, stopping), daemon=True)
+        reloader = threading.Thread(target=_reload, args=(loader, metrics, stopping), daemon=True)
         reloader.start()
         try:
             # The products are small: waking BLAS's threads would cost more than they save.
@@ -72,9 +72,9 @@ def create_app(store: ModelStore, token: str, loopback_host: str | None, workers
         responses={"4XX": {"model": Problem, "description": "The cause."}},
         swagger_ui_parameters={"validatorUrl": None},
     )
-    _add_lists(app, store, pool, metrics)
-    _add_status(app, store, metrics)
-    explorer.add_routes(app, store, pool)
+    _add_lists(app, loader, pool, metrics)
+    _add_status(app, loader, metrics)
+    explorer.add_routes(app, loader, pool)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -94,15 +94,15 @@ def create_app(store: ModelStore, token: str, loopback_host: str | None, workers
     return app
 
 
-def _add_lists(app: FastAPI, store: ModelStore, pool: SlowPool, metrics: Metrics) -> None:
-    batcher = Batcher(store)
+def _add_lists(app: FastAPI, loader: ModelLoader, pool: SlowPool, metrics: Metrics) -> None:
+    batcher = Batcher(loader)
 
     async def answer(request: Request, asked: RecommendRequest) -> Json:
-        if is_quick(store.snapshot.loaded, asked):
+        if is_quick(loader.snapshot.loaded, asked):
             result = await batcher.answer(asked)
         else:
             # The snapshot is taken when its turn comes, so that it has the latest exclusions.
-            [result] = await pool.run(request, lambda: answers(store.snapshot, [asked]))
+            [result] = await pool.run(request, lambda: answers(loader.snapshot, [asked]))
         metrics.lists(result["basis"]).inc()
         return result
 
@@ -137,7 +137,7 @@ def _add_lists(app: FastAPI, store: ModelStore, pool: SlowPool, metrics: Metrics
     async def similar(request: Request) -> Response:
         """The items most like this one."""
         asked = parse_query(request, SimilarRequest)
-        return as_json(await pool.run(request, lambda: _similar(store.snapshot, asked)))
+        return as_json(await pool.run(request, lambda: _similar(loader.snapshot, asked)))
 
 
 def _similar(snapshot: Snapshot, asked: SimilarRequest) -> Json:
@@ -148,16 +148,16 @@ def _similar(snapshot: Snapshot, asked: SimilarRequest) -> Json:
     return {"items": loaded.to_json(top.items[0].tolist(), top.scores[0].tolist())}
 
 
-def _add_status(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
+def _add_status(app: FastAPI, loader: ModelLoader, metrics: Metrics) -> None:
     @app.get("/health", response_model_exclude_none=True)
     async def health(request: Request) -> Health:
         """It is 200 for as long as lists are served. Only the status needs no token."""
         parse_query(request, Parameters)
-        problems = store.problems
+        problems = loader.problems
         brief = Health(status="degraded" if problems else "ok")
         if not request.scope["is_trusted"]:
             return brief
-        model = store.snapshot.loaded.description.headline
+        model = loader.snapshot.loaded.description.headline
         return Health(status=brief.status, model=model, problems=problems)
 
     @app.get("/metrics", response_class=PlainTextResponse)
@@ -166,10 +166,10 @@ def _add_status(app: FastAPI, store: ModelStore, metrics: Metrics) -> None:
         return PlainTextResponse(metrics.text())
 
 
-def _reload(store: ModelStore, metrics: Metrics, stopping: threading.Event) -> None:
+def _reload(loader: ModelLoader, metrics: Metrics, stopping: threading.Event) -> None:
     while not stopping.wait(POLL_SECONDS):
-        known = store.problems
-        store.refresh()
-        for problem in set(store.problems) - set(known):
+        known = loader.problems
+        loader.refresh()
+        for problem in set(loader.problems) - set(known):
             note(f"still serving the earlier file: {problem}")
-        metrics.problems.set(len(store.problems))
+        metrics.problems.set(len(loader.problems))

@@ -12,9 +12,9 @@ from graftrec.messages import GraftrecError
 from graftrec.model.request import build_query
 from graftrec.server.handlers import Json
 from graftrec.server.http import as_json, parse_query
+from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.scheduling import SlowPool
 from graftrec.server.schemas import MAX_ID, IdText, Parameters
-from graftrec.server.store import LoadedModel, ModelStore
 from graftrec.util.sparse import mean_rows
 
 MATCHES, SHOWN_HISTORY, SHOWN_CATEGORIES = 12, 100, 8
@@ -31,23 +31,23 @@ class TasteRequest(Parameters):
     picked: list[IdText] = Field([], max_length=SHOWN_HISTORY)
 
 
-def add_routes(app: FastAPI, store: ModelStore, pool: SlowPool) -> None:
+def add_routes(app: FastAPI, loader: ModelLoader, pool: SlowPool) -> None:
     @app.get("/explore/model", include_in_schema=False)
     async def model(request: Request) -> Response:
         parse_query(request, Parameters)
-        about = store.snapshot.loaded.description
+        about = loader.snapshot.loaded.description
         validation = about.validation and about.validation.model_dump(mode="json")
         return as_json({"headline": about.headline, "validation": validation})
 
     @app.get("/explore/search", include_in_schema=False)
     async def search(request: Request) -> Response:
-        asked, loaded = parse_query(request, SearchRequest), store.snapshot.loaded
+        asked, loaded = parse_query(request, SearchRequest), loader.snapshot.loaded
         return as_json(await pool.run(request, _matches, loaded, asked.kind, asked.text.strip()))
 
     @app.get("/explore/taste", include_in_schema=False)
     async def taste(request: Request) -> Response:
         asked = parse_query(request, TasteRequest)
-        return as_json(await pool.run(request, _taste, store.snapshot.loaded, asked))
+        return as_json(await pool.run(request, _taste, loader.snapshot.loaded, asked))
 
 
 def _taste(loaded: LoadedModel, asked: TasteRequest) -> Json:

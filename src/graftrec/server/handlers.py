@@ -15,8 +15,8 @@ from graftrec.model.pipeline import Pipeline
 from graftrec.model.request import Listed, Request, build_filter, build_query
 from graftrec.ranking.explain import Explainer
 from graftrec.scoring import Query
+from graftrec.server.loading import LoadedModel, Snapshot
 from graftrec.server.schemas import MAX_FIELDS, RecommendRequest
-from graftrec.server.store import LoadedModel, Snapshot
 
 Json = dict[str, Any]
 

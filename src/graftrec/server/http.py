@@ -21,10 +21,11 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from graftrec.messages import GraftrecError, quote
-from graftrec.server.schemas import MAX_BODY, MAX_BRACKETS, MAX_FIELDS, UPLOAD_SECONDS
+from graftrec.server.schemas import MAX_ADDRESS, MAX_BODY, MAX_BRACKETS, MAX_FIELDS, UPLOAD_SECONDS
 
 Model = TypeVar("Model", bound=BaseModel)
 
+LONG_ADDRESS = f"an address or its headers are over {MAX_ADDRESS:,} bytes. Use a POST."
 _PUBLIC_PATHS = frozenset({"/", "/docs", "/health", "/openapi.json"})
 _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
 """These hold nothing of the model, and a browser cannot send a token for them."""
@@ -70,6 +71,8 @@ def parse_query(request: Request, model: type[Model]) -> Model:
     """A GET's parameters as `model`. A list repeats its name; an object is JSON or KEY=VALUE."""
     if request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers:
         raise GraftrecError("a GET takes its parameters in the address, and has no body.")
+    if len(request.scope["query_string"]) > MAX_ADDRESS:
+        raise HTTPException(414, LONG_ADDRESS)
     types = _json_types(model)
     values: dict[str, Any] = {}
     for name in request.query_params:

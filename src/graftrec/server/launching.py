@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from graftrec.messages import GraftrecError, note, quote
-from graftrec.server.store import ModelStore
+from graftrec.server.loading import ModelLoader
 from graftrec.util.extras import need_extra
 from graftrec.util.paths import PathLike
 from graftrec.util.progress import Reporter
@@ -60,13 +60,13 @@ def serve(
             count=workers,
         )
         # Here, so that a bad file is an error and not a worker's traceback.
-        store = ModelStore(worker.model, worker.exclude, worker.scratch)
+        loader = ModelLoader(worker.model, worker.exclude, worker.scratch)
         place = f"[{address}]" if ":" in address else address
         Reporter().say(f"serving {model} at http://{place}:{port}/ (Ctrl-C stops it)")
         if workers == 1:
-            worker.run(store)
+            worker.run(loader)
         else:
-            del store  # Each worker opens its own.
+            del loader  # Each worker opens its own.
             supervise(worker)
 
 

@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from fastapi import HTTPException, Request
 
 from graftrec.server.handlers import Json, answers, kind_of
+from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.schemas import RecommendRequest
-from graftrec.server.store import LoadedModel, ModelStore
 
 T = TypeVar("T")
 _Waiting = tuple[RecommendRequest, asyncio.Future[Json]]
@@ -58,8 +58,8 @@ class SlowPool:
 class Batcher:
     """Scores quick requests that arrive together as one batch, for little more than one costs."""
 
-    def __init__(self, store: ModelStore) -> None:
-        self._store = store
+    def __init__(self, loader: ModelLoader) -> None:
+        self._loader = loader
         self._waiting: defaultdict[object, list[_Waiting]] = defaultdict(list)
         self._task: asyncio.Task[None] | None = None
         self._last_seconds = 0.0
@@ -85,7 +85,7 @@ class Batcher:
 
     async def _score(self, batch: list[_Waiting]) -> None:
         requests, replies = zip(*batch, strict=True)
-        snapshot = self._store.snapshot
+        snapshot = self._loader.snapshot
 
         def score() -> list[Json]:
             started = time.perf_counter()

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, model_validator
 
-MAX_BODY, MAX_BRACKETS, UPLOAD_SECONDS = 2_000_000, 50_000, 10
+MAX_ADDRESS, MAX_BODY, MAX_BRACKETS, UPLOAD_SECONDS = 100_000, 2_000_000, 50_000, 10
 MAX_K, MAX_K_WITH_REASONS = 1_000, 100
 MAX_HISTORY, MAX_LISTED = 10_000, 100_000
 MAX_FIELDS, MAX_ID = 500, 1_000

@@ -18,12 +18,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from graftrec.messages import GraftrecError, silenced
-from graftrec.server.http import as_json
-from graftrec.server.schemas import UPLOAD_SECONDS
-from graftrec.server.store import ModelStore
+from graftrec.server.http import LONG_ADDRESS, as_json
+from graftrec.server.loading import ModelLoader
+from graftrec.server.schemas import MAX_ADDRESS, UPLOAD_SECONDS
 
 GRACE_SECONDS, KILL_SECONDS = 3, 6
 """After a stop, for requests to finish and for workers to exit. Docker waits for 10."""
+_MAX_HEAD = 2 * MAX_ADDRESS
+"""Bytes of an address and its headers."""
 _METRICS_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 
@@ -41,13 +43,14 @@ class Worker:
     """The name of the address that is listened on, if that is a loopback address."""
     count: int
 
-    def run(self, store: ModelStore) -> None:
+    def run(self, loader: ModelLoader) -> None:
         # Prometheus's client reads _METRICS_VARIABLE when it is imported.
         from graftrec.server.app import create_app
 
         config = uvicorn.Config(
-            _Interruptible(create_app(store, self.token, self.loopback_host, self.count)),
+            _Interruptible(create_app(loader, self.token, self.loopback_host, self.count)),
             http=_Connection,
+            h11_max_incomplete_event_size=_MAX_HEAD,
             ws="none",
             access_log=False,  # It would be a record of who was asked about.
             log_config=None,
@@ -60,8 +63,8 @@ class Worker:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
         with suppress(KeyboardInterrupt):
             with silenced():  # The parent has given the notes.
-                store = ModelStore(self.model, self.exclude, self.scratch)
-            self.run(store)
+                loader = ModelLoader(self.model, self.exclude, self.scratch)
+            self.run(loader)
 
 
 def supervise(worker: Worker) -> None:
@@ -124,6 +127,8 @@ class _Connection(H11Protocol):
     a POST that offers an upgrade to HTTP/2, as `curl --http2` does.
     """
 
+    _is_refused = False
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._check = self.loop.call_later(UPLOAD_SECONDS, self._close_if_stalled, None)
@@ -131,6 +136,20 @@ class _Connection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._check.cancel()
         super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        if not self._is_refused:
+            super().data_received(data)
+
+    def send_400_response(self, msg: str) -> None:
+        """Uvicorn would close with bytes unread, and the client would see only a reset."""
+        if len(self.conn.trailing_data[0]) <= _MAX_HEAD:
+            return super().send_400_response(msg)
+        self._is_refused, response = True, as_json({"detail": LONG_ADDRESS}, 414)
+        headers = b"".join(b"%s: %s\r\n" % each for each in response.raw_headers)
+        self.transport.write(b"HTTP/1.1 414 URI Too Long\r\nconnection: close\r\n" + headers)
+        self.transport.write(b"\r\n" + response.body)
+        return self.transport.write_eof()
 
     def _close_if_stalled(self, answered_before: object) -> None:
         answered = self.cycle if self.cycle and self.cycle.response_complete else None

@@ -165,7 +165,7 @@ class WatchedFile:
         return f"{about.st_ino}-{about.st_size}-{about.st_mtime_ns}-{about.st_ctime_ns}"
 
 
-class ModelStore:
+class ModelLoader:
     """The current snapshot, which `refresh` replaces when a file changes."""
 
     def __init__(self, model: Path, exclude: Path | None, scratch: Path) -> None:
