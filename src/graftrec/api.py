@@ -33,6 +33,7 @@ def fit(
     *,
     user_links: Source | None = None,
     item_links: Source | None = None,
+    encoder: str | None = None,
     goal: str | None = None,
     model: str | None = None,
     options: Settings | None = None,
@@ -59,6 +60,8 @@ def fit(
         items: The same for items.
         user_links: Friends or trust: a table of two user ids a row, and perhaps a weight.
         item_links: The same for items, such as citations or accessories.
+        encoder: The name or folder of a sentence-transformers model, which turns titles,
+            descriptions and reviews into item embeddings. It needs the `text` extra.
         goal: The type of event to predict, such as "purchase". Other events are evidence for it.
         model: A name from `models()`, with or without options, as in "lightgcn:layers=2". The
             default is "auto".
@@ -103,7 +106,7 @@ def fit(
             events,
             users,
             items,
-            Schema.given(rules | {"goal": goal}),
+            Schema.given(rules | {"encoder": encoder, "goal": goal}),
             earlier_data,
             algorithm.uses,
             user_links=user_links,
@@ -118,6 +121,8 @@ def fit(
         algorithm.check(data)
         algorithm.check_memory(data, name)
         _note_unused(name, algorithm, summary, holdout)
+        if encoder is not None and "item" not in algorithm.uses:
+            note(f"{name} cannot use item features, so --encoder is not used.")
 
         job: list[Any] = [fingerprint(data), name, with_file_dates(algorithm.settings)]
         job += [sorted(settings), str(holdout), run.seed, run.device, budget is None, like is None]

@@ -23,6 +23,11 @@ def _flag(panel: str, description: str, metavar: str = "COLUMN", kind: Any = str
 
 
 _FLAGS = {
+    "encoder": _flag(
+        "Options",
+        "A sentence-transformers model, to embed titles, descriptions and reviews.",
+        "NAME",
+    ),
     "goal": _flag(_WEIGHING, "The event type to predict, such as purchase.", "TYPE"),
     "weight": _flag(
         _WEIGHING, "What an event type counts for, as in purchase=5.", "TYPE=N", list[str]
@@ -52,7 +57,7 @@ _FLAGS = {
     "time_col": _flag(_GUESSES, "Event times, or 'none'."),
     "quantity_col": _flag(_GUESSES, "Quantities, negative for returns, or 'none'."),
     "session_col": _flag(_GUESSES, "Sessions, baskets or orders, or 'none'."),
-    "text_col": _flag(_GUESSES, "Reviews, for side=reviews."),
+    "text_col": _flag(_GUESSES, "Reviews, for --encoder and side=reviews."),
     "title_col": _flag(_GUESSES, "Titles, in an item table or the events."),
     "min_rating": _flag(
         _GUESSES, "Lower ratings are seen, not liked. Default: 60% of the top.", "N", float

@@ -19,7 +19,14 @@ from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 
 _BY_USER = ("user_features", "user_embeddings", "user_links")
-_BY_ITEM = ("item_features", "item_embeddings", "item_links", "item_attributes", "titles")
+_BY_ITEM = (
+    "item_features",
+    "item_embeddings",
+    "item_links",
+    "item_attributes",
+    "titles",
+    "text_hashes",
+)
 """The fields that have an entry for each user, and for each item."""
 
 
@@ -45,6 +52,8 @@ class Dataset:
     item_links: sp.csr_array | None = None
     """Sources x targets, with positive weights and an empty diagonal."""
     titles: pd.Index | None = None
+    text_hashes: np.ndarray | None = None
+    """For each item, a hash of the text that was encoded, or 0. It spares encoding it again."""
     texts: Texts = field(default_factory=Texts)
     guests: Events = field(default_factory=Events.none)
     """The events that have no user, each under a hash of its session's id."""
@@ -191,7 +200,12 @@ class Dataset:
         """A copy with only these of its events, and nothing that would give the others away."""
         texts = self.texts.within(self.events, events)
         others = _anonymous_within(self.guests, self.events, events)
-        return replace(self, events=events, texts=texts, guests=others)
+        return replace(self, events=events, guests=others).with_texts(texts)
+
+    def with_texts(self, texts: Texts) -> "Dataset":
+        """With these texts, and the items' embeddings of reviews made from these alone."""
+        embeddings = self.item_embeddings | texts.mean_reviews(len(self.items))
+        return replace(self, texts=texts, item_embeddings=embeddings)
 
     def with_sessions_as_users(self) -> "Dataset":
         """A copy in which each anonymous session of several events is a user, after the real ones.

@@ -81,6 +81,8 @@ class Schema(Options):
     """Whether weights and repeats strengthen an item in a history."""
     text_col: str | None = None
     """The column of reviews."""
+    encoder: str | None = None
+    """The name or folder of a sentence-transformers model that embeds items' text and reviews."""
     title_col: str | None = None
     """The column, of an item table or of the events, that people know an item by."""
     date_order: DateOrder | None = None

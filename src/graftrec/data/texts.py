@@ -4,8 +4,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from graftrec.data.events import Events
+from graftrec.util.sparse import mean_rows
+
+ITEM_TEXT, REVIEWS = "text", "reviews"
+"""The names of the item embeddings that an encoder makes."""
 
 _EVENT = ["user", "item", "time"]
 
@@ -20,6 +25,16 @@ class Texts:
     """One for each item."""
     encoded: dict[tuple[str, str], np.ndarray] = field(default_factory=dict)
     """By pretrained encoder and text. Splits share it: such a vector owes nothing to other rows."""
+    review_vectors: np.ndarray | None = None
+    """With an encoder, an embedding of each distinct review. `reviews["vector"]` has its row."""
+
+    def mean_reviews(self, items: int) -> dict[str, np.ndarray]:
+        """Each item's mean embedding of its reviews, under its name, if they were encoded."""
+        if self.reviews is None or self.review_vectors is None:
+            return {}
+        entries = np.ones(len(self.reviews)), (self.reviews["item"], self.reviews["vector"])
+        counts = sp.csr_array(entries, (items, len(self.review_vectors)))
+        return {REVIEWS: mean_rows(counts) @ self.review_vectors}
 
     def within(self, before: Events, after: Events) -> "Texts":
         """These texts without the reviews of the events that `before` has and `after` lacks."""

@@ -20,6 +20,7 @@ from graftrec.io.columns import named
 from graftrec.io.event_features import commonest_values
 from graftrec.io.events import EventLog
 from graftrec.io.features import FeatureTable
+from graftrec.io.text_embeddings import with_later_texts
 
 
 def with_log(data: Dataset, log: EventLog, *, all_new: bool = False) -> Dataset:
@@ -58,7 +59,7 @@ def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool 
         used = {table.find(x.name) for x in (features.encoders if features else ()) if x.tokens[1:]}
         columns = [name for name in columns if name in used]
     else:
-        data = _with_item_values(data, table, first)
+        data = with_later_texts(_with_item_values(data, table, first), table, rows)
     sent = table.as_sent(columns, {name: each[owners] for name, each in vectors.items()})
     return replace(data, updates=data.updates.with_table(role, sent.keep(owners >= first)))
 
@@ -167,7 +168,9 @@ def _newcomers(log: EventLog, role: str, data: Dataset) -> FeatureTable | None:
     features, title = _features(data, role), data.rules.title_col if role == "item" else None
     read = [each.name for each in features.encoders] if features else [title or ""]
     read += [each.name for each in data.item_attributes.columns if role == "item"]
-    read += getattr(data, f"{role}_embeddings")
+    read += [
+        name for name in getattr(data, f"{role}_embeddings") if name in data.rules.feature_kinds
+    ]
     names = [named(log.table, name) for name in read if name and not is_made_up(name)]
     unused = [name for name in log.unused_columns if name in names]
     has_ids = role == "item" or len(log.users.filled)

@@ -108,8 +108,9 @@ def read_training_events(
         given["event_meanings"] = earlier.rules.event_meanings | rules.event_meanings
         rules = still_valid(earlier.rules, table).with_(**given)
     rules = event_columns(table, rules.with_(user_lines=table.has_user_lines))
+    with_text |= rules.encoder is not None
     if rules.text_col is not None and not with_text:
-        note("--text-col is not used: only graphtransfer with --set side=reviews reads reviews.")
+        note("--text-col is not used: only --encoder and --set side=reviews read reviews.")
     log = _parse(
         table, rules.with_(text_col=text_column(table, rules) if with_text else None), "fit"
     )

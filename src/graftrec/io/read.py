@@ -1,5 +1,7 @@
 """From the user's tables to a dataset and its summary."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -21,6 +23,7 @@ from graftrec.io.joins import JoinedTables, join
 from graftrec.io.links import LinkTable, read_links
 from graftrec.io.summary import LinkSummary, Summary, TableSummary, left_out_of
 from graftrec.io.table import Source
+from graftrec.io.text_embeddings import with_text_embeddings
 from graftrec.messages import GraftrecError, count, examples, note, quote
 
 
@@ -39,8 +42,10 @@ def read_dataset(
 
     `earlier` is the data of a model that is being refitted. Its rules hold where `rules` says
     nothing, and what it has from updates is kept. Raw text is kept only where `uses` has "review"
-    or "description".
+    or "description", and an encoder runs only where it has "item".
     """
+    if rules.encoder is not None and (folder := Path(rules.encoder).expanduser()).is_dir():
+        rules = rules.with_(encoder=str(folder.resolve()))  # An update may run elsewhere.
     log = read_training_events(events, rules, earlier, "review" in uses)
     if rules.min_rating is not None and np.isnan(log.rating).all():
         raise GraftrecError(f"--min-rating needs ratings, and {log.name} has none.")
@@ -86,6 +91,8 @@ def read_dataset(
         log, data, [*user.summaries, *item.summaries], [x.summary for x in links.values()]
     )
     check_plausible(data if summary.users else data.with_sessions_as_users(), summary, rules)
+    if data.rules.encoder is not None and "item" in uses:
+        data = with_text_embeddings(data, item.table, earlier)
     if earlier is not None:
         data = _with_earlier_updates(data, earlier, {"user": user, "item": item})
     del log, tables, links, linked, user, item

@@ -12,6 +12,7 @@ from graftrec.data.events import NO_KIND, NO_SESSION, Events
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.links import LinkList
 from graftrec.data.schema import Schema
+from graftrec.data.texts import ITEM_TEXT
 from graftrec.data.updates import SentTable, Updates
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.model.file.safetensors import need, packed
@@ -30,6 +31,7 @@ _SAVED = (
     "item_links",
     "item_attributes",
     "titles",
+    "text_hashes",
     "updates",
 )
 
@@ -56,7 +58,7 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
             events["kind"] = np.full(len(events["user"]), NO_KIND, np.int16)
         tree["rules"]["literal"] = True
         tree |= {"updates": packed(Updates.none()), "user_embeddings": {}, "item_embeddings": {}}
-        tree |= {"user_links": None, "item_links": None}
+        tree |= {"user_links": None, "item_links": None, "text_hashes": None}
         tree["item_attributes"] = packed(_recovered_attributes(tree))
 
 
@@ -96,6 +98,7 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         user_links=tree["user_links"],
         item_links=tree["item_links"],
         titles=tree["titles"],
+        text_hashes=tree["text_hashes"],
         guests=Events(**tree["guests"]),
         updates=_unpack_updates(tree["updates"]),
     )
@@ -143,6 +146,7 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
     _check_features(data.item_features, items)
     _check_embeddings(data.user_embeddings, users)
     _check_embeddings(data.item_embeddings, items)
+    need(data.text_hashes is None or len(data.text_hashes) == len(data.item_embeddings[ITEM_TEXT]))
     for links, size in (data.user_links, users), (data.item_links, items):
         need(links is None or (isinstance(links, sp.csr_array) and links.shape == (size, size)))
     for role, listed in data.updates.links.items():
