@@ -122,6 +122,7 @@ def update(
     item_links: ItemLinks = None,
     retire: Annotated[str | None, table("Items never to recommend again.")] = None,
     restore: Annotated[str | None, table("Retired items to bring back.")] = None,
+    forget: Annotated[str | None, table("Users to erase, also from all later input.")] = None,
     append: Annotated[
         bool, Option("--append", help="Add every event, even one that equals an earlier one.")
     ] = False,
@@ -129,7 +130,7 @@ def update(
         Path | None, Option("-o", "--output", metavar="MODEL", help="Default: in place.")
     ] = None,
 ) -> None:
-    """Add events, users and items to a model, or retire items, without training."""
+    """Add events, users and items to a model, retire items or erase users, without training."""
     updated = graftrec.update(
         model,
         output,
@@ -140,6 +141,7 @@ def update(
         item_links=item_links,
         retire=retire,
         restore=restore,
+        forget=forget,
         append=append,
     )
     Reporter().say(f"saved {output or model}: {updated.description.headline}")

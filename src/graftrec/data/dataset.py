@@ -1,5 +1,6 @@
 """Everything that a model may learn from."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from graftrec.data.attributes import Attributes
 from graftrec.data.baskets import Baskets
 from graftrec.data.events import NO_SESSION, Events, Likes
 from graftrec.data.features import Features
+from graftrec.data.forgotten import Forgotten
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
 from graftrec.data.updates import Updates
@@ -43,6 +45,7 @@ class Dataset:
     events: Events
     rules: Schema
     item_attributes: Attributes
+    forgotten: Forgotten
     user_features: Features | None = None
     item_features: Features | None = None
     user_embeddings: dict[str, np.ndarray] = field(default_factory=dict)
@@ -148,6 +151,14 @@ class Dataset:
         is_of_type = events.kind == self.rules.event_types.index(self.rules.goal)
         return is_of_type & events.is_positive
 
+    def is_forgotten(self, ids: Collection[str]) -> np.ndarray:
+        """Which of these user ids were erased."""
+        return self.forgotten.has(ids) if self.forgotten else np.zeros(len(ids), bool)
+
+    def forgotten_hash(self, user: str) -> str:
+        """The 16 hex digits by which this model and its refits know an id once it is erased."""
+        return f"{self.forgotten.hashes_of([user])[0]:016x}"
+
     def most_popular(self, count: int) -> np.ndarray:
         """The `count` items with the most likes, or all that have any, in ascending order."""
         items = self.active_items
@@ -195,6 +206,18 @@ class Dataset:
             descriptions = _padded(self.texts.descriptions, size)
             changes["texts"] = replace(self.texts, descriptions=descriptions)
         return replace(data, **changes, **{f"{role}s": grown})
+
+    def with_blank_items(self, items: np.ndarray) -> "Dataset":
+        """With nothing left of these items but their numbers."""
+        size, ids = len(self.items), self.items.ids.tolist()
+        rows = np.arange(size)
+        rows[items] = size
+        for item in items.tolist():
+            ids[item] = str(-(2**62) - item)  # A number, so that integer ids stay integers.
+        changes = {name: _rows(_padded(getattr(self, name), size + 1), rows) for name in _BY_ITEM}
+        events, guests = (x[~np.isin(x.item, items)] for x in (self.events, self.guests))
+        blanked = replace(self.items, ids=pd.Index(ids, dtype="str"))
+        return replace(self, items=blanked, events=events, guests=guests, **changes)
 
     def with_events(self, events: Events) -> "Dataset":
         """A copy with only these of its events, and nothing that would give the others away."""

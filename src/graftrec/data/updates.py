@@ -78,5 +78,15 @@ class Updates:
         tables = [each for each in (*tables, sent) if len(each.ids)]
         return replace(self, tables=self.tables | {role: tables})
 
+    def without(self, role: str, ids: pd.Index) -> "Updates":
+        """Without the rows of these users or items, and without links from or to them."""
+        tables = (each.keep(~each.ids.isin(ids)) for each in self.tables[role])
+        links = dict(self.links)
+        if (own := links.get(role)) is not None:
+            links[role] = own[~(own.sources.isin(ids) | own.targets.isin(ids))]
+        return replace(
+            self, tables=self.tables | {role: [x for x in tables if len(x.ids)]}, links=links
+        )
+
     def with_links(self, role: str, sent: LinkList) -> "Updates":
         return replace(self, links=self.links | {role: self.links.get(role, sent[:0]) + sent})

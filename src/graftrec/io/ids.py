@@ -157,6 +157,12 @@ def note_unknown(ids: pd.Series, known: Vocabulary, noun: str, source: str, fate
         )
 
 
+def note_erased(users: int) -> None:
+    """Report rows of erased users, without putting their ids into a log."""
+    if users:
+        note(f"left out all rows of {count(users, 'erased user')}.")
+
+
 def ids_as_text(ids: Iterable[object]) -> pd.Series:
     """Ids from a request: the integer 7 and "7" are one id."""
     frame = pd.DataFrame({"id": pd.Series(list(ids), dtype=object)})

@@ -1,4 +1,4 @@
-"""Lists of items, for everyone or per user, as `--only`, `--exclude` and `--retire` take them."""
+"""Lists of ids: items for `--only`, `--exclude` and `--retire`, and users for `--forget`."""
 
 import os
 from collections.abc import Iterable
@@ -85,6 +85,28 @@ class ItemList:
         known = (rows != UNKNOWN) & (self.items != UNKNOWN)
         marks = np.ones(known.sum(), np.float32)
         return sp.csr_array((marks, (rows[known], self.items[known])), (len(users), items))
+
+
+def read_user_ids(source: ItemSource, data: Dataset) -> list[str]:
+    """The distinct ids of a table's user column, or those of a list, or a single one."""
+    is_known = isinstance(source, str) and source in data.users.ids
+    if isinstance(source, Integral) or (is_known and not InputPath.from_source(str(source)).files):
+        source = [source]
+    if not (isinstance(source, str | os.PathLike) or hasattr(source, "columns")):
+        ids = ids_as_text(source)
+    elif len((table := read_table(source, "users", data.users.ids, may_be_empty=True)).names) == 1:
+        ids = _ids(table, table.names[0], data.users)
+        ids = pd.concat([pd.Series(table.names), ids]) if _is_an_id(table, data) else ids
+    elif name := id_column(table, "user", data.rules):
+        ids = _ids(table, name, data.users)
+    elif table.names:  # A guess could erase the wrong people.
+        raise GraftrecError(
+            f"{table.name} has no user column, only {examples(table.names)}.\n"
+            '  List the ids in a column called "user".'
+        )
+    else:
+        return []
+    return ids[ids != ""].unique().tolist()
 
 
 @dataclass(frozen=True)

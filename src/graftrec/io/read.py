@@ -7,6 +7,8 @@ import pandas as pd
 import pyarrow as pa
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.erasure import without_mentions, without_users
+from graftrec.data.forgotten import Forgotten
 from graftrec.data.names import is_made_up, plain
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
@@ -19,6 +21,7 @@ from graftrec.io.columns import EVENT_ROLES, named
 from graftrec.io.event_features import commonest_values, feature_columns
 from graftrec.io.events import EventLog, read_training_events
 from graftrec.io.features import FeatureTable
+from graftrec.io.ids import note_erased
 from graftrec.io.joins import JoinedTables, join
 from graftrec.io.links import LinkTable, read_links
 from graftrec.io.summary import LinkSummary, Summary, TableSummary, left_out_of
@@ -77,6 +80,9 @@ def read_dataset(
             user.embeddings | item.embeddings
         ),
         item_attributes=item.attributes(),
+        forgotten=earlier.forgotten
+        if earlier
+        else Forgotten.none(log.users.codes, log.items.codes),
         user_features=user.features,
         item_features=item.features,
         user_embeddings=user.embeddings,
@@ -87,6 +93,10 @@ def read_dataset(
         texts=Texts(log.reviews(user.ids, item.ids), descriptions),
         guests=log.guests(item.ids),
     )
+    if data.forgotten:
+        erased = np.flatnonzero(data.is_forgotten(data.users.ids))
+        data = without_mentions(without_users(data, erased, fixed_items=0))
+        note_erased(len(erased))
     summary = _summarise(
         log, data, [*user.summaries, *item.summaries], [x.summary for x in links.values()]
     )
@@ -200,7 +210,7 @@ def _summarise(
     return Summary(
         name=log.name,
         **counts,
-        users=len(log.users.filled),
+        users=int(np.sum(~data.is_forgotten(log.users.filled))),
         items=len(log.items.values),
         columns={role: name for role, name in roles.items() if name},
         readings=log.readings,

@@ -127,6 +127,7 @@ class Recommender:
         item_links: Source | None = None,
         retire: ItemSource | None = None,
         restore: ItemSource | None = None,
+        forget: ItemSource | None = None,
         append: bool = False,
     ) -> "Recommender":
         """Take in later data without training again. This model is changed, and returned.
@@ -139,6 +140,8 @@ class Recommender:
             item_links: The same for items.
             retire: Items never to recommend again, also ones that the model does not know yet.
             restore: Retired items to bring back.
+            forget: Users to erase, as ids or a table with a user column. Their rows are left out of
+                all later input too. Checkpoints of unfinished fits in your cache are deleted.
             append: Add every row of `events`, even one that equals an event that the model has.
         """
         model = updating.updated(
@@ -150,6 +153,7 @@ class Recommender:
             item_links=item_links,
             retire=retire,
             restore=restore,
+            forget=forget,
             append=append,
         )
         self.card, self.data, self.combiner, self.retired = model

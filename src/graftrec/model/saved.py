@@ -22,7 +22,7 @@ def update(
     """`Recommender.update` on a saved model, written back in place unless `output` is given."""
     if all(each is None for each in changes.values()):
         raise GraftrecError(
-            "nothing to update. Give --events, --users, --items, links or --retire."
+            "nothing to update. Give --events, --users, --items, links, --retire or --forget."
         )
     source, output = Path(path).expanduser(), Path(output or path).expanduser()
     check_output(output, *changes.values())

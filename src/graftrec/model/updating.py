@@ -1,17 +1,22 @@
 """Bringing a model up to date without training it again."""
 
+from dataclasses import replace
+from importlib import import_module
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.erasure import without_mentions, without_users
 from graftrec.data.updates import Updates
+from graftrec.data.vocabulary import UNKNOWN
 from graftrec.io import append
 from graftrec.io.alignment import later_tables
 from graftrec.io.events import read_later_events
 from graftrec.io.features import FeatureTable, stacked
-from graftrec.io.item_lists import ItemList, ItemSource
+from graftrec.io.ids import note_erased
+from graftrec.io.item_lists import ItemList, ItemSource, read_user_ids
 from graftrec.io.links import read_links
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
@@ -29,9 +34,11 @@ def updated(
     item_links: Source | None = None,
     retire: ItemSource | None = None,
     restore: ItemSource | None = None,
+    forget: ItemSource | None = None,
     append: bool = False,
 ) -> Contents:
     """The model after the changes that `Recommender.update` describes."""
+    model = model if forget is None else with_forgotten(model, forget)
     model = model if items is None else with_items(model, items, new_only=False)
     model = model if users is None else with_users(model, users)
     model = model if events is None else with_events(model, events, all_new=append)
@@ -42,6 +49,10 @@ def updated(
         retired = retired.difference(_for_everyone(model, restore, "restore"))
     if retire is not None:
         retired = retired.union(_for_everyone(model, retire, "retire"))
+    if retire is not None and model.data.rules.items_are_users:
+        retired = retired[~model.data.is_forgotten(retired)]
+    if forget is not None:
+        _delete_checkpoints()
     return model._replace(retired=retired)
 
 
@@ -58,6 +69,7 @@ def with_changes_since(
         for role, own in current.data.updates.tables.items()
     }
     data = append.with_updates_of(model.data, current.data, tables)
+    data = replace(data, forgotten=data.forgotten | current.data.forgotten)
     described = pd.Index([], dtype="str").append([each.ids for each in tables["item"]]).unique()
     model = _with_data(model, data, data.items.find(described))
     still = model.retired.difference(retired.difference(current.retired))
@@ -108,7 +120,7 @@ def user_tables(model: Contents, users: Source) -> list[FeatureTable]:
 def with_users(model: Contents, users: Source) -> Contents:
     """With the new users of these tables, and the known ones described anew."""
     for table in later_tables(user_tables(model, users), "user", model.data, model.card.summary):
-        model = model._replace(data=append.with_table(model.data, table, "user"))
+        model = _with_data(model, append.with_table(model.data, table, "user"), np.arange(0))
     return model
 
 
@@ -122,12 +134,13 @@ def with_events(model: Contents, events: Source, *, all_new: bool = False) -> Co
             f"{log.name}: the model already had {count(known, 'event')}, not added again. "
             "If they did happen again, add --append."
         )
-    if (new := data.items.ids[len(before.items) :]).size:
+    model = _with_data(model, data, np.arange(0))
+    if (new := model.data.items.ids[len(before.items) :]).size:
         note(
             f"{log.name}: added {count(len(new), 'item')} that the model did not know "
             f"({examples(list(new[:4]))})."
         )
-    return _with_data(model, data, np.arange(0))
+    return model
 
 
 def with_links(model: Contents, source: Source, role: str) -> Contents:
@@ -142,13 +155,64 @@ def with_links(model: Contents, source: Source, role: str) -> Contents:
     return _with_data(model, append.with_links(model.data, links, role), np.arange(0))
 
 
+def with_forgotten(model: Contents, source: ItemSource) -> Contents:
+    """Without these people, now and in any later input."""
+    if not (ids := read_user_ids(source, model.data)):
+        return model
+    is_unknown = (model.data.users.find(pd.Index(ids)) == UNKNOWN) & ~model.data.is_forgotten(ids)
+    if unknown := int(is_unknown.sum()):
+        note(f"the model does not know {unknown:,} of the users to forget, and never will.")
+    data = replace(model.data, forgotten=model.data.forgotten.with_ids(ids))
+    return _with_data(model, data, np.arange(0))
+
+
 def _with_data(model: Contents, data: Dataset, described: np.ndarray) -> Contents:
-    """The model on `data`, which has grown from its own and has new features for `described`."""
-    combiner = model.combiner.with_items(data, len(model.data.items), described)
-    has_new_links = data.updates.links is not model.data.updates.links
-    if has_new_links or _event_count(data) > _event_count(model.data):
-        combiner = combiner.with_events(data)
+    """The model on `data`, which has grown from its own and has new features for `described`.
+
+    Every change comes through here, so no erased user gets in or stays.
+    """
+    before, combiner = model.data, model.combiner
+    has_news = data.updates.links is not before.updates.links
+    has_news |= _event_count(data) > _event_count(before)
+    has_erasures = len(data.forgotten.hashes) != len(before.forgotten.hashes)
+    first = 0 if has_erasures else len(before.users)
+    erased = first + np.flatnonzero(data.is_forgotten(data.users.ids[first:]))
+    note_erased(int(np.sum(erased >= len(before.users))))
+    has_tables = data.updates.tables is not before.updates.tables
+    data = without_users(data, erased, len(before.items))
+    if data.forgotten and (has_erasures or has_tables):
+        data = without_mentions(data)
+    if len(known := erased[erased < len(before.users)]):
+        model = _without_traces(model, data, known)
+        combiner = combiner.without_users(before, np.delete(np.arange(len(before.users)), known))
+    combiner = combiner.with_items(data, len(before.items), described)
+    combiner = combiner.with_events(data) if has_news or len(known) else combiner
     return model._replace(data=data, combiner=combiner)
+
+
+def _without_traces(model: Contents, left: Dataset, users: np.ndarray) -> Contents:
+    """With the card and the retired items as they must be once only `left` is left of its data."""
+    if not len(left.users) and (left.user_features or not len(left.guests)):
+        raise GraftrecError("that would erase every user of the model. Delete its file instead.")
+    if (own_items := model.data.own_items) is None:
+        return model
+    own, ids = own_items[users][own_items[users] != UNKNOWN], model.data.users.ids[users]
+    names = {*ids, *([] if model.data.titles is None else model.data.titles[own])}
+    shown = [each for each in model.card.summary.most_popular if each not in names]
+    summary = model.card.summary.model_copy(update={"most_popular": shown})
+    retired = model.retired.difference(ids).union(left.items.ids[own])
+    return model._replace(card=model.card.model_copy(update={"summary": summary}), retired=retired)
+
+
+def _delete_checkpoints() -> None:
+    """They hold users' vectors, and do not say for which model, so all in the user's cache go."""
+    # By name, since the cache is built on the model file, and so cannot be imported here.
+    folder = import_module("graftrec.cache.disk").DiskCache.at(None).folder
+    for path in folder.glob("*.run"):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            note(f"cannot delete the checkpoint {path}: {error.strerror}. Delete it by hand.")
 
 
 def _event_count(data: Dataset) -> int:

@@ -10,6 +10,7 @@ from graftrec.data.attributes import UNRECORDED, Attribute, Attributes
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import NO_KIND, NO_SESSION, Events
 from graftrec.data.features import ColumnEncoder, Features
+from graftrec.data.forgotten import Forgotten
 from graftrec.data.links import LinkList
 from graftrec.data.schema import Schema
 from graftrec.data.texts import ITEM_TEXT
@@ -33,6 +34,7 @@ _SAVED = (
     "titles",
     "text_hashes",
     "updates",
+    "forgotten",
 )
 
 
@@ -59,6 +61,7 @@ def migrate_data(tree: dict[str, Any], version: int) -> None:
         tree["rules"]["literal"] = True
         tree |= {"updates": packed(Updates.none()), "user_embeddings": {}, "item_embeddings": {}}
         tree |= {"user_links": None, "item_links": None, "text_hashes": None}
+        tree["forgotten"] = packed(Forgotten.none(tree["events"]["item"]))
         tree["item_attributes"] = packed(_recovered_attributes(tree))
 
 
@@ -97,6 +100,7 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         item_embeddings=tree["item_embeddings"],
         user_links=tree["user_links"],
         item_links=tree["item_links"],
+        forgotten=Forgotten(**tree["forgotten"]),
         titles=tree["titles"],
         text_hashes=tree["text_hashes"],
         guests=Events(**tree["guests"]),
@@ -138,6 +142,7 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
             )
         )
     need(data.rules.goal in (None, *data.rules.event_types))
+    need(data.forgotten.hashes.dtype == np.uint64 and bool(data.forgotten_hash("")))
     need(data.item_attributes.size == items)
     for column in data.item_attributes.columns:
         need(column.members.shape == (items, len(column.values)) and column.members.dtype == bool)
