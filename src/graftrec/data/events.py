@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
-from itertools import chain
+from functools import partial
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ NO_SESSION = -1
 NO_KIND = -1
 EARLIEST_EPOCH_SECONDS = 1e7
 """Smaller "times" are weeks or periods, not seconds since 1970."""
+_BLOCK = 1 << 16
+_FEWEST_TO_SEARCH = 10_000
+"""A pass over fewer events takes less time than the steps of a search do."""
 
 
 class Action(IntEnum):
@@ -43,7 +47,10 @@ class Likes(NamedTuple):
 
 @dataclass(frozen=True)
 class Events:
-    """One entry per event, sorted by user, item, time and order. A missing value is NaN."""
+    """One entry per event, sorted by user, item, time and order. A missing value is NaN.
+
+    In a loaded model, a column with one value throughout is a read-only view of that value.
+    """
 
     user: np.ndarray
     item: np.ndarray
@@ -78,6 +85,8 @@ class Events:
         return cls(user, item, *amounts, order, action, basket, action.astype(np.int16)).sorted()
 
     def sorted(self) -> "Events":
+        if self._is_sorted():
+            return self
         # Each key costs a pass over all events, so those that decide nothing are left out.
         keys = [self.order] if (self.order[1:] < self.order[:-1]).any() else []
         keys += [] if np.isnan(self.time).all() else [self.time]
@@ -89,20 +98,24 @@ class Events:
         packed = (self.user.astype(np.int64) * width + self.item) * size + np.arange(size)
         packed.sort()
         rows = packed % max(size, 1)
-        return Events(*(x if _is_constant(x) else x[rows] for x in self._columns()))
+        return Events(*(x if is_constant(x) else x[rows] for x in self._columns()))
 
     def __len__(self) -> int:
         return len(self.user)
 
-    def __getitem__(self, which: np.ndarray) -> "Events":
+    def __getitem__(self, which: np.ndarray | slice) -> "Events":
         if isinstance(which, np.ndarray) and which.dtype == bool:
             which = np.flatnonzero(which)  # Once, and not for each column.
         return Events(*(column[which] for column in self._columns()))
 
     def __add__(self, later: "Events") -> "Events":
         later = replace(later, order=later.order + self.next_order)
-        columns = zip(self._columns(), later._columns(), strict=True)
-        return Events(*map(np.concatenate, columns)).sorted()
+        if not self._dwarfs(later):
+            columns = zip(self._columns(), later._columns(), strict=True)
+            return Events(*map(np.concatenate, columns)).sorted()
+        later = later.sorted()
+        places = _bisect(self.time, later.time, *self._pair_ranges(later))
+        return Events(*map(partial(_inserted, places), self._columns(), later._columns()))
 
     def __sub__(self, known: "Events") -> "Events":
         """The events that `known` lacks. Of three equal rows here and two there, one is left."""
@@ -158,14 +171,16 @@ class Events:
         users = users.astype(self.user.dtype)  # Or the search would copy every event.
         starts = np.searchsorted(self.user, users, "left")
         counts = np.searchsorted(self.user, users, "right") - starts
-        part = self[
-            np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        ]
+        part = self[_ranges(starts, counts)]
         return replace(part, user=np.repeat(np.arange(len(users), dtype=np.int32), counts))
 
     def of_pairs(self, others: "Events") -> "Events":
         """The events whose user and item also occur together in `others`."""
-        return self[pd.Index(self._keys()).isin(others._keys())]
+        if not self._dwarfs(others):
+            return self[pd.Index(self._keys()).isin(others._keys())]
+        starts, stops = self._pair_ranges(others)
+        starts, firsts = np.unique(starts[is_there := starts < stops], return_index=True)
+        return self[_ranges(starts, stops[is_there][firsts] - starts)]
 
     def pair_numbers(self) -> np.ndarray:
         """Number the distinct (user, item) pairs from 0; repeats share a number."""
@@ -180,21 +195,26 @@ class Events:
     def seen(self, shape: tuple[int, int]) -> sp.csr_array:
         """A users x items matrix with a 1 for each pair that occurs."""
         firsts = np.flatnonzero(self.starts_pair())
-        return self._matrix(firsts, np.ones(len(firsts), np.float32), shape)
+        ones = np.ones(len(firsts), np.float32)
+        return _matrices(self.user[firsts], self.item[firsts], [ones], shape)[0]
 
     def likes(self, shape: tuple[int, int], rules: Schema) -> Likes:
         """The pairs that were not disliked, rated low, undone, returned in full or of no weight."""
-        firsts, liked, weight = self._judged_pairs(rules)
-        strength = np.log2(1 + weight[liked]) if rules.use_strength else np.ones(liked.sum())
-        latest = np.fmax.reduceat(self.time, firsts)[liked]
-        return Likes(
-            self._matrix(firsts[liked], strength.astype(np.float32), shape),
-            self._matrix(firsts[liked], latest, shape),
-        )
+        blocks = [each._liked_pairs(rules) for each in self._blocks()]
+        user, item, strength, latest = map(np.concatenate, zip(*blocks, strict=True))
+        return Likes(*_matrices(user, item, [strength, latest], shape))
 
     def are_liked(self, rules: Schema) -> np.ndarray:
         """For each of `pair_numbers`, whether `likes` has it."""
         return self._judged_pairs(rules)[1]
+
+    def _liked_pairs(self, rules: Schema) -> tuple[np.ndarray, ...]:
+        """The user, item, strength and latest time of each liked pair."""
+        firsts, liked, weight = self._judged_pairs(rules)
+        strength = np.log2(1 + weight[liked]) if rules.use_strength else np.ones(liked.sum())
+        latest = self.time if len(firsts) == len(self) else np.fmax.reduceat(self.time, firsts)
+        rows = firsts[liked]
+        return self.user[rows], self.item[rows], strength.astype(np.float32), latest[liked]
 
     def _judged_pairs(self, rules: Schema) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each pair: the position of its first event, whether it is liked, and its weight."""
@@ -246,6 +266,33 @@ class Events:
         is_occasion = counts & ~(same_occasion & np.roll(counts, 1))
         return np.where(np.isnan(self.weight), is_occasion, self.weight * stands)
 
+    def _is_sorted(self) -> bool:
+        user, item = self.user, self.item
+        if ((user[1:] < user[:-1]) | ((user[1:] == user[:-1]) & (item[1:] < item[:-1]))).any():
+            return False
+        rows = np.flatnonzero(~self.starts_pair())
+        before, after = (np.nan_to_num(self.time[x], nan=np.inf) for x in (rows - 1, rows))
+        in_order = self.order[rows - 1] <= self.order[rows]
+        return bool(((before < after) | ((before == after) & in_order)).all())
+
+    def _dwarfs(self, others: "Events") -> bool:
+        """Whether searching for each of `others` is quicker than one pass over these events."""
+        return len(self) > _FEWEST_TO_SEARCH + 50 * len(others)
+
+    def _pair_ranges(self, others: "Events") -> tuple[np.ndarray, np.ndarray]:
+        """For each of `others`, where the events of its user and item start and stop."""
+        users = others.user.astype(self.user.dtype)
+        starts, stops = (np.searchsorted(self.user, users, side) for side in ("left", "right"))
+        starts = _bisect(self.item, others.item - 1, starts, stops)
+        return starts, _bisect(self.item, others.item, starts, stops)
+
+    def _blocks(self) -> list["Events"]:
+        """Views that each hold whole users, and are small enough to be worked on in cache."""
+        if len(self) <= _BLOCK:
+            return [self]
+        cuts = np.unique(np.searchsorted(self.user, self.user[_BLOCK::_BLOCK])).tolist()
+        return [self[start:stop] for start, stop in pairwise([0, *cuts, len(self)])]
+
     def _is_negative(self) -> np.ndarray:
         return (self.action < 0) | (self.action == Action.DISLIKE)
 
@@ -263,13 +310,43 @@ class Events:
     def _columns(self) -> list[np.ndarray]:
         return list(vars(self).values())
 
-    def _matrix(self, rows: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-        offsets = np.searchsorted(self.user[rows], np.arange(shape[0] + 1, dtype=self.user.dtype))
-        index = np.int32 if len(rows) < 2**31 else np.int64
-        return sp.csr_array((values, self.item[rows].astype(index), offsets.astype(index)), shape)
+
+def _matrices(
+    user: np.ndarray, item: np.ndarray, values: list[np.ndarray], shape: tuple[int, int]
+) -> list[sp.csr_array]:
+    """For each of `values`, a matrix with an entry for each of these sorted pairs."""
+    offsets = np.searchsorted(user, np.arange(shape[0] + 1, dtype=user.dtype))
+    index = np.int32 if len(user) < 2**31 else np.int64
+    return [sp.csr_array((x, item.astype(index), offsets.astype(index)), shape) for x in values]
 
 
-def _is_constant(column: np.ndarray) -> bool:
+def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The `counts` numbers from each of `starts` on, in a row."""
+    return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
+
+
+def _bisect(
+    column: np.ndarray, values: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """For each value, the first place in its own sorted range that holds more. NaN sorts last."""
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        is_beyond = (column[np.minimum(middle, len(column) - 1)] <= values) | np.isnan(values)
+        low = np.where(is_open & is_beyond, middle + 1, low)
+        high = np.where(is_beyond, high, middle)
+    return low
+
+
+def _inserted(places: np.ndarray, column: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """As `np.insert`, but a column that is one value broadcast stays so if it can."""
+    if column.strides == (0,) and is_constant(np.r_[column[:1], values]):
+        return np.broadcast_to(column[:1], len(column) + len(values))
+    return np.insert(column, places, values)
+
+
+def is_constant(column: np.ndarray) -> bool:
+    if column.strides == (0,):
+        return True
     bits = column.view(f"u{column.itemsize}")  # So that NaN equals NaN.
     return bool((bits == bits[:1]).all())
 

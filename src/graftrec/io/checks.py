@@ -97,16 +97,21 @@ def check_not_lacking(table: Table, rules: Schema, fitted: Dataset, role: str) -
     """
     earlier, is_update = fitted.rules, role == "events"
     is_mixed = bool(earlier.weights) or not set(earlier.event_meanings.values()) <= LIKES
-    first = Table(table.name, table.frame[:1000])
+    first = Table(table.name, table.frame[:1000]) if len(table) > 1000 else table
     unused = [first.column(name) for name in unused_columns(table, rules)]
     relied_on = {
         "rating": earlier.min_rating is not None
         and (is_update or any(map(_hints_at_ratings, unused))),
         "event": is_mixed and role in ("events", "fit"),
         "weight": is_update,
+        # Lazily, since this reads every event of the model.
         "quantity": is_update
+        and earlier.column("quantity")
+        and rules.quantity_col is None
         and any((x.quantity <= 0).any() for x in (fitted.events, fitted.guests)),
-        "time": is_update and any(looks_like_date(x.filled).any() for x in unused),
+        "time": is_update
+        and rules.time_col is None
+        and any(looks_like_date(x.filled).any() for x in unused),
     }
     lost = {
         f"--{each}-col": earlier.column(each)

@@ -32,6 +32,9 @@ from graftrec.io.table import FOOTER, Column, Source, Table
 from graftrec.io.weights import check_event_types, read_quantities, read_weights
 from graftrec.messages import GraftrecError, note, quote
 
+_FEW_ROWS = 100
+"""In so short a table, a whole column costs no more to read than one row of it."""
+
 
 @dataclass(frozen=True)
 class EventLog:
@@ -142,7 +145,7 @@ def read_later_events(
         # The model has no scale to judge these ratings by, so they are judged by their own.
         is_low = log.rating < (log.rules.min_rating or LIKED_SHARE_OF_SCALE)
         log = replace(log, action=np.where(is_low, np.int8(Action.DISLIKE), log.action))
-    for line in left_out_lines(log.table):
+    for line in left_out_lines(log.table) if log.table.left_out else ():
         note(f"{log.name}: {line}.")
     return log
 
@@ -281,10 +284,12 @@ def _with_ids(table: Table, role: str, rules: Schema) -> Table:
 
 def _without_footer(table: Table) -> Table:
     """A spreadsheet's total has its label first, and gaps where the other rows have values."""
-    last = Table(table.name, table.frame[-1:])
-    cells = [last.column(name).values.iloc[0] for name in table.names]
+    if len(table) < 2:
+        return table
+    last = Table(table.name, table.frame[-1:]) if len(table) > _FEW_ROWS else table
+    cells = [x.values.array[x.codes[-1]] for x in map(last.column, table.names)]
     label = next(filter(None, cells), "")
-    if len(table) > 1 and "" in cells and re.fullmatch(FOOTER, label):
+    if "" in cells and re.fullmatch(FOOTER, label):
         return table.leave_out(np.arange(len(table)) == len(table) - 1, "a total")
     return table
 

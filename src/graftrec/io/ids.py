@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from graftrec.data.events import NO_SESSION
 from graftrec.data.names import PERSON_NAMES, plain, words
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.parse import parse_numbers, says_nothing
-from graftrec.io.table import Column, Table
+from graftrec.io.table import Column, Table, as_arrow, matches
 from graftrec.messages import count, examples, note, quote
 
 _NOBODY = r"(?i)\(?(?:anon(?:ymous)?|guest|not set|undefined|nil|0{8}[-0]*)\)?"
@@ -18,6 +19,8 @@ _NOBODY = r"(?i)\(?(?:anon(?:ymous)?|guest|not set|undefined|nil|0{8}[-0]*)\)?"
 
 def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
     """Mend a column that a spreadsheet turned into `17850.0`; refuse ids that lost digits."""
+    if column.dtype.kind != "f" and not matches(column.values, r"^'|\.0$|[Ee]\+").any():
+        return column
     values, filled, lost = column.values, column.filled, _is_rounded(column)
     if lost.any():
         column.reject(lost, "is an id that was rounded as a number. Store the ids as text.")
@@ -48,9 +51,7 @@ def without_rounded_ids(table: Table, name: str) -> Table:
 
 def _is_rounded(column: Column) -> np.ndarray:
     if column.dtype.kind != "f":
-        return column.values.str.fullmatch(
-            r"-?\d(?:[.,]\d+E\+\d+|(?:[.,]\d+)?[Ee]\+[1-9]\d)"
-        ).to_numpy()
+        return matches(column.values, r"^-?\d(?:[.,]\d+E\+\d+|(?:[.,]\d+)?[Ee]\+[1-9]\d)$")
     # From here on, a float cannot tell one whole number from the next.
     return np.abs(parse_numbers(column.values)) >= 2 ** (24 if column.dtype.itemsize == 4 else 53)
 
@@ -99,7 +100,7 @@ def session_hashes(sessions: Column) -> np.ndarray:
 
     Among ten million sessions, the chance that any two share a hash is 1 in 180,000.
     """
-    ids = sessions.values.str.removesuffix(".0").to_numpy(object)
+    ids = np.asarray(pc.replace_substring_regex(as_arrow(sessions.values), r"\.0$", ""))
     hashes = (pd.util.hash_array(ids, categorize=False) >> np.uint64(1)).astype(np.int64)
     hashes[says_nothing(sessions.values) | _is_rounded(sessions)] = NO_SESSION
     return hashes[sessions.codes]

@@ -90,7 +90,7 @@ class Outcomes(NamedTuple):
     rules: Schema
     """The rules, with the meanings and the columns that were found."""
     readings: list[str]
-    """For each of those columns, a line of the summary."""
+    """For each of those columns, a line of a fit's summary."""
 
 
 def read_outcomes(
@@ -110,7 +110,7 @@ def read_outcomes(
             _coded(types, meanings),
             {x.casefold(): y for x, y in rules.weights.items()},
         )
-        readings.append(_reading(types, meanings, weights))
+        readings += [_reading(types, meanings, weights)] if role == "fit" else []
         settled = {x.casefold(): meaning for x, meaning in rules.event_meanings.items()}
         keys = zip(map(str.casefold, types.values), meanings, strict=True)
         settled |= {key: meaning for key, meaning in keys if key and key not in weights}
@@ -120,7 +120,7 @@ def read_outcomes(
     said = [(column, _meanings(column, role)) for column in map(table.column, names)]
     if (codes == (decided := _decided(codes, said, is_rated, rules))).all():
         return Outcomes(codes, rules, readings)
-    readings += [_reading(column, meanings, {}) for column, meanings in said]
+    readings += [_reading(column, meanings, {}) for column, meanings in said if role == "fit"]
     return Outcomes(decided, rules.with_(outcome_cols=tuple(names)), readings)
 
 

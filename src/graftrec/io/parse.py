@@ -1,17 +1,21 @@
 """Numbers and times, as people write them."""
 
 import warnings
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from graftrec.data.attributes import TRUTHS
 from graftrec.data.schema import DateOrder
-from graftrec.io.table import Column
+from graftrec.io.table import Column, as_arrow, matches
 from graftrec.messages import GraftrecError, examples, quote
 
 _NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
 _NO_VALUE += ["unrated", "not rated", "no rating", "infinity", "-infinity"]
+_NO_VALUES = pa.array(_NO_VALUE, pa.large_string())
 _YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
 _SPREADSHEET_1970 = 25_569
 _NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
@@ -25,7 +29,7 @@ _DATE = (
 
 def says_nothing(values: pd.Series) -> np.ndarray:
     """Which values stand for a missing number or time."""
-    return values.str.lower().isin(_NO_VALUE).to_numpy()
+    return np.asarray(pc.is_in(pc.utf8_lower(as_arrow(values)), _NO_VALUES))
 
 
 def looks_like_date(values: pd.Series) -> np.ndarray:
@@ -35,6 +39,11 @@ def looks_like_date(values: pd.Series) -> np.ndarray:
 
 def parse_numbers(values: pd.Series) -> np.ndarray:
     """Floats, NaN where a value is no number. Reads "4,5", "1,234.50" and "$3"."""
+    with suppress(pa.ArrowInvalid):  # Nearly always, they are all plain.
+        floats = np.asarray(as_arrow(values).cast(pa.float64()))
+        return np.where(np.isfinite(floats), floats, np.nan)
+    if not matches(values, r"^[^A-DF-Za-df-z:]*$").any():
+        return np.full(len(values), np.nan)
     text = values.str.replace("[$€£¥%\u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC")  # Full-width digits.
@@ -49,14 +58,15 @@ def parse_numbers(values: pd.Series) -> np.ndarray:
 
 def parse_ratings(values: pd.Series) -> np.ndarray:
     """As `parse_numbers`, with true or yes as 1 and false or no as 0."""
-    return parse_numbers(values.str.lower().replace(TRUTHS))
+    has_truths = matches(values, f"(?i)^(?:{'|'.join(TRUTHS)})$").any()
+    return parse_numbers(values.str.lower().replace(TRUTHS) if has_truths else values)
 
 
 def date_order(column: Column, given: DateOrder | None) -> DateOrder | None:
     """Whether 01/02/2024 starts with the day. None if the column has no such dates."""
-    dates = column.values[column.values.str.contains(r"^\d{1,2}[/.-]\d{1,2}[/.-]\d{2}")]
-    if dates.empty:
+    if not (is_date := matches(column.values, r"^\d{1,2}[/.-]\d{1,2}[/.-]\d{2}")).any():
         return given
+    dates = column.values[is_date]
     first, second = (
         dates.str.replace(_NUMERIC_DATE + ".*", part, regex=True) for part in (r"\1", r"\2")
     )
@@ -81,19 +91,22 @@ def date_order(column: Column, given: DateOrder | None) -> DateOrder | None:
 def parse_times(values: pd.Series, order: DateOrder | None) -> np.ndarray:
     """Seconds since 1970 in UTC, NaN where a value is no time. Small numbers stay as they are."""
     numbers = parse_numbers(values)
-    if values[~np.isnan(numbers)].str.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d").all():
+    if (np.isnan(numbers) | matches(values, r"^(?:19|20)\d\d[01]\d[0-3]\d$")).all():
         numbers[:] = np.nan  # 20240131 is a date, not a count of seconds.
     elif not ((numbers < 20_000) | (numbers > 70_000)).any():
         numbers = (numbers - _SPREADSHEET_1970) * 86_400  # A spreadsheet's days, 1954 to 2091.
     # 1e11 seconds is past the year 5000, so anything larger is in milliseconds or finer.
     for _ in range(3):
         numbers = np.where(np.abs(numbers) > 1e11, numbers / 1000, numbers)
-    written = np.isnan(numbers) & values.str.contains(r"\d{4}|\d[/.-]\w+[/.-]\d").to_numpy()
-    numbers[written] = _parse_dates(values[written], order)
+    if (written := np.isnan(numbers) & matches(values, r"\d{4}|\d[/.-]\w+[/.-]\d")).any():
+        numbers[written] = _parse_dates(values if written.all() else values[written], order)
     return np.where((numbers > _YEAR_1) & (numbers < _YEAR_10000), numbers, np.nan)
 
 
 def _parse_dates(text: pd.Series, order: DateOrder | None) -> np.ndarray:
+    for zone in "UTC", None:
+        with suppress(pa.ArrowInvalid):  # Strict ISO 8601, all with a zone or all without.
+            return np.asarray(as_arrow(text).cast(pa.timestamp("us", zone))).astype(np.int64) / 1e6
     month_first = r"\2/\1/\3" if order == "day-first" else r"\1/\2/\3"
     text = text.str.replace(_NUMERIC_DATE, month_first, regex=True)
     seconds = np.full(len(text), np.nan)

@@ -11,7 +11,7 @@ from graftrec.data.names import ITEM_LIST_NAMES, USUAL_NAMES, declared_type, pla
 from graftrec.data.schema import Schema
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.infer_types import LIST_PADDING
-from graftrec.io.table import Column, Table
+from graftrec.io.table import Column, Table, matches
 from graftrec.messages import GraftrecError, quote
 
 _SEPARATORS = ("|", ";", ",", ">", "^", " ")
@@ -34,7 +34,7 @@ def with_numbered_columns_joined(table: Table) -> Table:
 
 def with_continuations_filled(table: Table, rules: Schema) -> Table:
     """Order exports give the customer, date and status on an order's first line only."""
-    if (continues := _continuation_rows(table, rules)) is None:
+    if len(table) < 2 or (continues := _continuation_rows(table, rules)) is None:
         return table
     heads = np.maximum.accumulate(np.where(continues, 0, np.arange(len(table))))
     filled = {}
@@ -69,7 +69,11 @@ def _continuation_rows(table: Table, rules: Schema) -> np.ndarray | None:
             return continues
     # With the order's number or date blank as well, as under merged cells.
     for name in filter(None, [*keys, rules.column("time")]):
-        if has_user[0] and (table.column(name).filled_rows() == has_user).all():
+        if (
+            has_user[0]
+            and not has_user.all()
+            and (table.column(name).filled_rows() == has_user).all()
+        ):
             continued = np.count_nonzero(has_user[:-1] & ~has_user[1:])
             if continued >= max(1 if name in keys else 2, has_user.sum() / 10):
                 return ~has_user
@@ -100,12 +104,11 @@ def _holds_lists(cells: pd.Series) -> bool:
 
 def _item_separator(column: Column) -> str | None:
     """What separates items in the cells, if anything. Ids may hold any of the candidates too."""
-    cells = column.values[:_SAMPLE_CELLS]
-    cells = cells[cells != ""]
     if declared_type(column.name) == "token_seq":
         return " "
-    if not cells.str.contains(r"[|;,>^ \[({]").any():
+    if not matches(column.values, r"[|;,>^ \[({]")[:_SAMPLE_CELLS].any():
         return None
+    cells = column.filled[:_SAMPLE_CELLS]
     if (is_json := cells.str.match(r"\[\s*\{")).any():
         column.reject(
             column.values.isin(cells[is_json]).to_numpy(),

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.messages import GraftrecError, quote
@@ -24,6 +26,7 @@ BYTES_A_CHARACTER, BYTES_A_CELL, BYTES_A_ROW = 5, 16, 130
 WITH_LESS_MEMORY = (
     "Keep only the recent events or the columns that matter, or use a larger machine."
 )
+_TEXT = pd.api.types.pandas_dtype("str")
 PART_STRIDE = 1 << 40
 """A row's number is its place in its part, plus this much for each earlier part."""
 
@@ -60,10 +63,15 @@ class Column:
     def typed_as_number(self) -> bool:
         return self.dtype.kind in "iuf"
 
+    @cached_property
+    def is_filled(self) -> np.ndarray:
+        """Which of the distinct values are not blank."""
+        return np.asarray(pc.binary_length(as_arrow(self.values))) > 0
+
     @property
     def filled(self) -> pd.Series:
         """The distinct values other than the blank one."""
-        return self.values[self.values != ""]
+        return self.values if self.is_filled.all() else self.values[self.is_filled]
 
     @property
     def cells(self) -> pd.Series:
@@ -72,7 +80,7 @@ class Column:
 
     def filled_rows(self) -> np.ndarray:
         """For each row, whether its cell is not blank."""
-        return (self.values != "").to_numpy()[self.codes]
+        return self.is_filled[self.codes]
 
     def numbers_in(self, vocabulary: Vocabulary) -> np.ndarray:
         """For each row, the number of its id in `vocabulary`, or UNKNOWN."""
@@ -102,9 +110,9 @@ class Table:
     """Whether its file had a line for each user, listing their items."""
     _columns: dict[str, Column] = field(default_factory=dict, init=False, repr=False)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return list(self.frame.columns)
+        return self.frame.columns.tolist()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -134,13 +142,24 @@ class Table:
         cells = self.frame[name]
         if cells.dtype.kind == "O" and not isinstance(cells.dtype, pd.StringDtype):
             cells = _settle_type(cells.astype(object))
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        values = _as_text(pd.Series(distinct))
-        if not values.equals(pd.Series(distinct)):  # Stripping can make two cells equal.
-            merged, unique = pd.factorize(values)
-            codes, values = merged[codes], pd.Series(unique)
-        codes = codes.astype(np.int32)
+        codes, distinct = pd.factorize(cells.array, use_na_sentinel=False)
+        text, codes = _as_text(distinct), codes.astype(np.int32)
+        if not (isinstance(cells.dtype, pd.StringDtype) and text.equals(as_arrow(distinct))):
+            merged = text.dictionary_encode()  # Stripping can make two cells equal.
+            codes, text = np.asarray(merged.indices)[codes], merged.dictionary
+        values = pd.Series(pd.array(text, _TEXT), copy=False)
         return Column(self.name, name, values, codes, cells.index, self.origin, cells.dtype)
+
+
+def as_arrow(text: Any) -> pa.Array:
+    """pandas's text as Arrow's, whose functions start ten times as fast on a request's few rows."""
+    array = pa.array(getattr(text, "array", text), pa.large_string())
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    """Which texts contain the regular expression, which is in RE2's syntax."""
+    return np.asarray(pc.match_substring_regex(as_arrow(text), pattern))
 
 
 def unique_names(header: Sequence[object], table: str) -> list[str]:
@@ -195,7 +214,11 @@ def _cell_text(cell: object) -> str:
     return str(cell)
 
 
-def _as_text(values: pd.Series) -> pd.Series:
-    text = values.astype("str").where(values.notna(), "").str.strip()
+def _as_text(values: Any) -> pa.Array:
+    text = (
+        values if values.dtype == _TEXT else pd.Series(values).astype("str").mask(pd.isna(values))
+    )
+    text = pc.utf8_trim_whitespace(as_arrow(text))
+    text = text.fill_null("") if text.null_count else text
     # pandas stores whole numbers as floats as soon as one is missing.
-    return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(values) else text
+    return pc.replace_substring_regex(text, r"\.0$", "") if values.dtype.kind == "f" else text

@@ -44,6 +44,8 @@ def from_frame(name: str, frame: pd.DataFrame) -> Table:
     frame = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
     if not names:
         return Table(name, frame[:0])
+    if not any(x == object or isinstance(x, pd.ArrowDtype) for x in frame.dtypes):  # noqa: E721
+        return Table(name, frame, has_header)
     keys, columns = zip(*_flattened(frame, name, 1), strict=True)
     return Table(name, pd.concat(columns, axis=1, keys=unique_names(keys, name)), has_header)
 

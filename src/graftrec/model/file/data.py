@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from graftrec.data.attributes import UNRECORDED, Attribute, Attributes
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import NO_KIND, NO_SESSION, Events
+from graftrec.data.events import NO_KIND, NO_SESSION, Events, is_constant
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.forgotten import Forgotten
 from graftrec.data.links import LinkList
@@ -39,7 +39,13 @@ _SAVED = (
 
 
 def pack_data(data: Dataset) -> dict[str, Any]:
-    return {name: packed(getattr(data, name)) for name in _SAVED}
+    tree = {name: packed(getattr(data, name)) for name in _SAVED}
+    for columns in tree["events"], tree["guests"]:
+        # Most logs have no ratings, weights or quantities, so one value stands for the column.
+        columns |= {
+            x: y[:1] for x, y in columns.items() if x not in ("user", "item") and is_constant(y)
+        }
+    return tree
 
 
 def migrate_data(tree: dict[str, Any], version: int) -> None:
@@ -91,7 +97,7 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
     return Dataset(
         users=Vocabulary(**tree["users"]),
         items=Vocabulary(**tree["items"]),
-        events=Events(**tree["events"]),
+        events=_unpack_events(tree["events"]),
         rules=Schema(**tree["rules"]),
         item_attributes=_unpack_attributes(**tree["item_attributes"]),
         user_features=_unpack_features(tree["user_features"]),
@@ -103,8 +109,15 @@ def unpack_data(tree: dict[str, Any]) -> Dataset:
         forgotten=Forgotten(**tree["forgotten"]),
         titles=tree["titles"],
         text_hashes=tree["text_hashes"],
-        guests=Events(**tree["guests"]),
+        guests=_unpack_events(tree["guests"]),
         updates=_unpack_updates(tree["updates"]),
+    )
+
+
+def _unpack_events(columns: dict[str, np.ndarray]) -> Events:
+    size = len(columns["user"])
+    return Events(
+        **{x: y if len(y) == size else np.broadcast_to(y, size) for x, y in columns.items()}
     )
 
 
