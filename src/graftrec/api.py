@@ -118,8 +118,9 @@ def fit(
                 "--goal.\n  Leave out --like to choose anew."
             )
         run.reporter.say(str(summary))
-        algorithm.check(data)
-        algorithm.check_memory(data, name)
+        learned_from = data if len(data.events) else data.with_sessions_as_users()
+        algorithm.check(learned_from)
+        algorithm.check_memory(learned_from, name)
         _note_unused(name, algorithm, summary, holdout)
         if encoder is not None and "item" not in algorithm.uses:
             note(f"{name} cannot use item features, so --encoder is not used.")

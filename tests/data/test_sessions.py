@@ -85,6 +85,13 @@ def test_later_events_may_have_users_and_survive_a_refit(saved):
             model.recommend(history=table("session_id,item / ann,a"))
 
 
+@pytest.mark.parametrize("model", ["auto", "lightgcn:epochs=2"])
+def test_trained_models_fit_on_sessions_too(model, tmp_path):
+    graftrec.fit(LOG, model=model, validate="none", quiet=True).save(tmp_path / "m.graft")
+    picks = graftrec.load(tmp_path / "m.graft").recommend(history=table("session,item / x,c"), k=1)
+    assert picks["item"].item() == "d"
+
+
 def test_item_columns_are_found_in_a_log_of_sessions():
     data = dataset(LOG.assign(shelf=LOG["item"].isin(["a", "b"]).map({True: "x", False: "y"})))
     assert [each.name for each in data.item_features.encoders] == ["shelf"]

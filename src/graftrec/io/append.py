@@ -51,7 +51,7 @@ def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool 
     known = getattr(data, f"{role}_embeddings")
     widths = {name: each.shape[1] for name, each in known.items() if table.find_embedding(name)}
     fresh = table.embeddings(widths, ids.subset(rows))
-    vectors = {name: with_dense_rows(known[name], rows, each) for name, each in fresh.items()}
+    vectors = {name: _with_dense_rows(known[name], rows, each) for name, each in fresh.items()}
     data = replace(data, **changes, **{f"{role}_embeddings": known | vectors})  # type: ignore[arg-type]
 
     columns = [name for name in table.columns if not table.names_users(name)]
@@ -80,7 +80,7 @@ def describes(data: Dataset, table: FeatureTable, role: str) -> bool:
     return has_features or any(map(table.find_embedding, embeddings))
 
 
-def with_dense_rows(array: np.ndarray, rows: np.ndarray, fresh: np.ndarray) -> np.ndarray:
+def _with_dense_rows(array: np.ndarray, rows: np.ndarray, fresh: np.ndarray) -> np.ndarray:
     """A copy with these rows replaced."""
     if len(rows):
         array = array.copy()
@@ -168,10 +168,9 @@ def _newcomers(log: EventLog, role: str, data: Dataset) -> FeatureTable | None:
     features, title = _features(data, role), data.rules.title_col if role == "item" else None
     read = [each.name for each in features.encoders] if features else [title or ""]
     read += [each.name for each in data.item_attributes.columns if role == "item"]
-    read += [
-        name for name in getattr(data, f"{role}_embeddings") if name in data.rules.feature_kinds
-    ]
+    read += getattr(data, f"{role}_embeddings").keys() & data.rules.feature_kinds.keys()
     names = [named(log.table, name) for name in read if name and not is_made_up(name)]
-    unused = [name for name in log.unused_columns if name in names]
-    has_ids = role == "item" or len(log.users.filled)
-    return commonest_values(log, role, unused) if unused and has_ids else None
+    if not (unused := [name for name in log.unused_columns if name in names]):
+        return None
+    is_new = getattr(data, f"{role}s").find(getattr(log, f"{role}s").filled) == UNKNOWN
+    return commonest_values(log, role, unused) if is_new.any() else None

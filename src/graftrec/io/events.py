@@ -154,7 +154,7 @@ def _parse(
     table: Table, rules: Schema, role: str, data: Dataset | None = None, with_guests: bool = True
 ) -> EventLog:
     users, items = (None, None) if data is None else (data.users, data.items)
-    user_col = rules.user_col
+    user_col = rules.user_col  # With none, sessions stand in for users while the rows are read.
     table, rules = _one_row_an_event(
         _without_footer(table), rules.with_(user_col=rules.owner_col), items
     )

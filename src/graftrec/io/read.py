@@ -72,17 +72,15 @@ def read_dataset(
         titles = item.table.titles(item.ids, item.title_col)
     if "description" in uses and item.table is not None and item.features is not None:
         descriptions = item.table.prose(item.ids, item.features)
+    forgotten = earlier.forgotten if earlier else Forgotten.none(log.users.codes, log.items.codes)
+    settled = log.rules.with_(title_col=item.title_col)
     data = Dataset(
         users=user.ids,
         items=item.ids,
         events=log.numbered(user.ids, item.ids),
-        rules=log.rules.with_(title_col=item.title_col).with_embeddings(
-            user.embeddings | item.embeddings
-        ),
+        rules=settled.with_embeddings(user.embeddings | item.embeddings),
         item_attributes=item.attributes(),
-        forgotten=earlier.forgotten
-        if earlier
-        else Forgotten.none(log.users.codes, log.items.codes),
+        forgotten=forgotten,
         user_features=user.features,
         item_features=item.features,
         user_embeddings=user.embeddings,

@@ -1,7 +1,6 @@
 """Bringing a model up to date without training it again."""
 
 from dataclasses import replace
-from importlib import import_module
 from numbers import Integral
 
 import numpy as np
@@ -20,6 +19,7 @@ from graftrec.io.item_lists import ItemList, ItemSource, read_user_ids
 from graftrec.io.links import read_links
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
+from graftrec.model.erasing import delete_checkpoints, without_traces
 from graftrec.model.file.format import Contents
 from graftrec.util.paths import InputPath
 
@@ -52,7 +52,7 @@ def updated(
     if retire is not None and model.data.rules.items_are_users:
         retired = retired[~model.data.is_forgotten(retired)]
     if forget is not None:
-        _delete_checkpoints()
+        delete_checkpoints()
     return model._replace(retired=retired)
 
 
@@ -82,29 +82,26 @@ def with_items(model: Contents, items: Source, *, new_only: bool) -> Contents:
     tables = later_tables(tables, "item", model.data, model.card.summary)
     # One by one, a table would not count for an item that the one before it brought.
     for table in [stacked(tables)[0]] if new_only and tables else tables:
-        data = append.with_table(model.data, table, "item", new_only=new_only)
-        added = len(data.items) - len(model.data.items)
-        features = data.item_features or data.item_embeddings
+        before, data = model.data, append.with_table(model.data, table, "item", new_only=new_only)
         is_described = append.describes(data, table, "item")
         described = table.key.values[: None if is_described and not new_only else 0]
-        if new := [
-            x.name for x in data.item_attributes.columns[len(model.data.item_attributes.columns) :]
-        ]:
-            note(f"{table.name}: rules can now also go by {examples(new, 10)}.")
         model = _with_data(model, data, data.items.find(described))
-        if added and not (
-            is_described and any(x.reads_item_features for x in model.combiner.scorers)
-        ):
-            lack = (
-                "learned from none of these columns"
-                if features and not is_described
-                else "has no item features"
-            )
-            note(
-                f"this {model.card.name} model {lack}, so it cannot tell who will "
-                f"like the {count(added, 'new item')} in {table.name}."
-            )
+        _note_additions(model, before, table.name, is_described)
     return model
+
+
+def _note_additions(model: Contents, before: Dataset, table: str, is_described: bool) -> None:
+    """Report an item table's new columns, and those of its new items that cannot be scored."""
+    data = model.data
+    if columns := data.item_attributes.columns[len(before.item_attributes.columns) :]:
+        note(f"{table}: rules can now also go by {examples([x.name for x in columns], 10)}.")
+    has_features = any(each.reads_item_features for each in model.combiner.scorers)
+    if (added := len(data.items) - len(before.items)) and not (has_features and is_described):
+        lack = "learned from none of these columns" if has_features else "has no item features"
+        note(
+            f"this {model.card.name} model {lack}, so it cannot tell who will like the "
+            f"{count(added, 'new item')} in {table}."
+        )
 
 
 def user_tables(model: Contents, users: Source) -> list[FeatureTable]:
@@ -183,36 +180,11 @@ def _with_data(model: Contents, data: Dataset, described: np.ndarray) -> Content
     if data.forgotten and (has_erasures or has_tables):
         data = without_mentions(data)
     if len(known := erased[erased < len(before.users)]):
-        model = _without_traces(model, data, known)
+        model = without_traces(model, data, known)
         combiner = combiner.without_users(before, np.delete(np.arange(len(before.users)), known))
     combiner = combiner.with_items(data, len(before.items), described)
     combiner = combiner.with_events(data) if has_news or len(known) else combiner
     return model._replace(data=data, combiner=combiner)
-
-
-def _without_traces(model: Contents, left: Dataset, users: np.ndarray) -> Contents:
-    """With the card and the retired items as they must be once only `left` is left of its data."""
-    if not len(left.users) and (left.user_features or not len(left.guests)):
-        raise GraftrecError("that would erase every user of the model. Delete its file instead.")
-    if (own_items := model.data.own_items) is None:
-        return model
-    own, ids = own_items[users][own_items[users] != UNKNOWN], model.data.users.ids[users]
-    names = {*ids, *([] if model.data.titles is None else model.data.titles[own])}
-    shown = [each for each in model.card.summary.most_popular if each not in names]
-    summary = model.card.summary.model_copy(update={"most_popular": shown})
-    retired = model.retired.difference(ids).union(left.items.ids[own])
-    return model._replace(card=model.card.model_copy(update={"summary": summary}), retired=retired)
-
-
-def _delete_checkpoints() -> None:
-    """They hold users' vectors, and do not say for which model, so all in the user's cache go."""
-    # By name, since the cache is built on the model file, and so cannot be imported here.
-    folder = import_module("graftrec.cache.disk").DiskCache.at(None).folder
-    for path in folder.glob("*.run"):
-        try:
-            path.unlink(missing_ok=True)
-        except OSError as error:
-            note(f"cannot delete the checkpoint {path}: {error.strerror}. Delete it by hand.")
 
 
 def _event_count(data: Dataset) -> int:
