@@ -106,3 +106,32 @@ def baskets(*groups):
 
 def visit(items, **columns):
     return pd.DataFrame({"user": "new", "item": list(items), **columns})
+
+
+def groceries(users=150, aisles=12, brands=4, orders=900, seed=0):
+    """Events and items of a shop. Item i is brand i // aisles of the product i % aisles.
+
+    An order holds the two products 2p and 2p + 1, each in the brand that its user prefers, and a
+    stray item. So an item's substitutes share its product, and are seldom in its baskets.
+    """
+    rng, items = np.random.default_rng(seed), np.arange(aisles * brands)
+    # Users with low numbers order far more often.
+    user, pair = (
+        (users * rng.random(orders) ** 2).astype(int),
+        rng.integers(aisles // 2, size=orders),
+    )
+    first = user % brands * aisles + 2 * pair
+    lines = np.column_stack([first, first + 1, rng.choice(items, orders)])
+    order = np.arange(orders).repeat(3)
+    events = {
+        "user": user[order],
+        "item": lines.ravel(),
+        "order_id": order,
+        "time": 1e9 + 3600 * order,
+    }
+    table = {
+        "item": items,
+        "product": [f"p{x % aisles}" for x in items],
+        "price": items % 7 + 0.5,
+    }
+    return pd.DataFrame(events), pd.DataFrame(table)

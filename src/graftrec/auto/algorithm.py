@@ -14,7 +14,7 @@ from graftrec.auto.order import Order
 from graftrec.auto.ranker_training import BlendTrainer
 from graftrec.auto.scorer_training import ScorerTrainer
 from graftrec.auto.scorers import DEFAULT_SCORERS, Needs, ScorerSpec
-from graftrec.auto.tasks import ColdStartSplit
+from graftrec.auto.tasks import ColdStartSplit, has_baskets
 from graftrec.cache.disk import Record
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.holdout import Holdout
@@ -75,7 +75,8 @@ class Auto(Algorithm):
         return self._settings(self.algorithms)
 
     def check(self, data: Dataset) -> None:
-        has = Needs(data := data.with_sessions_as_users(), predicts_next=True)
+        carts = self.config.scorers is not None and has_baskets(data, repeats=True)
+        has = Needs(data := data.with_sessions_as_users(), True, carts)
         for name in (x for x in self.asked if x != "default"):
             if (needs := self.specs[name].needs) not in has:
                 raise GraftrecError(
@@ -92,8 +93,11 @@ class Auto(Algorithm):
         holdout = holdout.for_data(data)
         order = Order.from_dataset(data, holdout.kind == "last", run.seed)
         is_live = order.is_informative and holdout.kind not in ("last", "random")
-        data, purpose = order.data, Purpose(next_item=holdout.kind == "last", live=is_live)
-        needs = Needs(data, purpose.next_item or purpose.live)
+        data, purpose = (
+            order.data,
+            Purpose(holdout.kind == "last", is_live, has_baskets(data, holdout.repeats)),
+        )
+        needs = Needs(data, purpose.next_item or purpose.live, purpose.carts)
 
         if (split := self._split(data, holdout, rng, run)) is None:
             run.reporter.say("fitting on all events")
@@ -145,6 +149,7 @@ class Auto(Algorithm):
         validation = Validation(split.tuning, rng, TUNING_USERS)
         tasks = {"none": split.task(False, rng), "history": split.task(True, rng)}
         tasks |= {"next": split.next_item_task(rng)} if purpose.live else {}
+        tasks |= {"cart": split.cart_task(rng)} if purpose.carts else {}
         next_item = tasks["history"] if purpose.next_item else tasks.get("next")
         train = validation.train
         scorers = trainer.fit_within_budget(names, train, run.within(0.38), validation, next_item)
@@ -190,7 +195,8 @@ class Auto(Algorithm):
         signals: dict[str, Signal] = {}
         for position, (name, scorer) in enumerate(scorers.items()):
             own = self.specs[name].signals(name, position)
-            signals |= {key: x for key, x in own.items() if x.view == "all" or scorer.reads_history}
+            # A scorer that reads no history gives every view the same scores.
+            signals |= own if scorer.reads_history else dict([*own.items()][:1])
         return default_blend(data, list(scorers.values()), signals, purpose)
 
     def _trainer(self) -> ScorerTrainer:

@@ -21,6 +21,10 @@ MEAN_SAMPLE = 64
 _FEWEST_COLD_ITEMS = 10
 _WEIGHTS_FOR_COLD_ITEMS = {"content": 1.6, "spectral": 0.3}
 """In place of the signals' own; chosen on validation rows of the cold-items splits."""
+_BESIDE_A_CART = 0.25
+"""The factor on the weight of a signal that reads the history."""
+_FOR_CARTS = ("ease", "network")
+"""The only signals that read the history behind a cart."""
 _BIASES = {"warm": 0, "cold": -1, "repeat": 2}
 
 
@@ -32,6 +36,11 @@ class Purpose:
     """Whether every list for a user with a history predicts their next item."""
     live: bool = False
     """Whether a history that is happening now has rankers of its own, for the next item."""
+    carts: bool = False
+    """Whether carts have rankers of their own."""
+
+    def has(self, mode: str) -> bool:
+        return {"next": self.live, "cart": self.carts}.get(mode, True)
 
     def is_for_next_item(self, mode: str) -> bool:
         return mode == "next" or (mode == "history" and self.next_item)
@@ -44,7 +53,7 @@ def default_blend(
     rankers: dict[str, Ranker] = {
         name: _prior(segment, data, scorers, signals, purpose.is_for_next_item(segment.mode))
         for name, segment in SEGMENTS.items()
-        if segment.mode != "next" or purpose.live
+        if purpose.has(segment.mode)
     }
     read = {"popularity"}.union(*(ranker.sources for ranker in rankers.values()))
     return Blend(
@@ -75,16 +84,25 @@ def _prior(
 ) -> LinearRanker:
     has_history, is_cold = segment.mode != "none", segment.items == "cold"
     views = {"all", "last"} if is_next else {"all", "recent"} if data.events.has_times else {"all"}
+    views = {"all", "cart"} if segment.mode == "cart" else views
     shares = {}
     for name, signal in signals.items():
         scorer = scorers[signal.scorer]
         suits = scorer.reads_item_features if is_cold else not isinstance(scorer, AppealScorer)
         # A random split hides items between their neighbours in the file, unlike the future.
         suits &= is_next or data.events.has_times or name != "sequence"
+        suits &= (
+            segment.mode != "cart"
+            or name in _FOR_CARTS
+            or signal.view == "cart"
+            or not scorer.reads_history
+        )
         if suits and signal.view in views and (has_history or not scorer.reads_history):
             shares[name] = (
                 _WEIGHTS_FOR_COLD_ITEMS.get(name, signal.weight) if is_cold else signal.weight
             )
+            if segment.mode == "cart" and signal.view == "all" and scorer.reads_history:
+                shares[name] *= _BESIDE_A_CART
             # With no history, attributes are all that is personal.
             shares[name] *= 10 if scorer.reads_attributes and not has_history and not is_cold else 1
 
@@ -104,13 +122,13 @@ def _prior(
 
 def _statistics(segment: Segment, has_times: bool, is_next: bool) -> dict[str, float]:
     """The features that come from no scorer, with their prior weights."""
-    weights = {"user:size": 0.0}
+    weights = {"user:size": 0.0} | ({"user:cart_size": 0.0} if segment.mode == "cart" else {})
     # A history that is happening now has no times of its own.
     has_own_times = has_times and segment.mode != "next"
     if segment.items != "cold":
         weights |= {"item:user_count": 0}
         weights |= {"item:age": 0, "item:recency": 0} if has_times else {}
-        weights |= {"user:recency": 0} if has_own_times else {}
+        weights |= {"user:recency": 0} if has_own_times and segment.mode != "cart" else {}
     if segment.items == "repeat":
         weights |= {"pair:strength": 1, "item:repeat_rate": 0, "user:repeat_rate": 0}
         weights |= {"pair:items_since": -0.2, "pair:recency": 0} if has_own_times else {}

@@ -12,6 +12,8 @@ from graftrec.auto.ranker_data import TAIL, CandidateSet
 LEVEL_WEIGHT = 0.2
 """At 1 the loss is Poisson's; at 0 it is a softmax, which leaves each user's level free. The level
 is what puts the segments on one scale, but stressing it costs accuracy within a segment."""
+_MAX_LEVEL = 1.0
+"""The log of a user's total probability. Beyond it the loss grows linearly, and cannot overflow."""
 _NEWTON_STEPS = 30
 _HESSIAN_USERS = 2_000
 """The Hessian only steers the steps, so a sample of the users will do."""
@@ -71,7 +73,8 @@ class Objective:
     def losses(self, scores: Tensor) -> Tensor:
         """Each user's weighted loss, for `scores` of the shape (..., users, places)."""
         level, share = (scores + self.log_sample_weight).logsumexp(-1), self.target.sum(1)
-        each = (1 - LEVEL_WEIGHT) * share * level + LEVEL_WEIGHT * level.exp()
+        mass = level.clamp(max=_MAX_LEVEL).exp() * (1 + (level - _MAX_LEVEL).relu())
+        each = (1 - LEVEL_WEIGHT) * share * level + LEVEL_WEIGHT * mass
         return self.weight * (each - (self.target * scores).sum(-1))
 
     def loss(self, scores: Tensor) -> Tensor:
@@ -114,7 +117,11 @@ class Objective:
         # The floor keeps out denormal numbers, which would slow all that follows.
         chances = (scores - level[:, None]).clamp_(min=-25).exp_()
         softmax = self.weight * (1 - LEVEL_WEIGHT) * self.target.sum(1)
-        return chances, softmax, softmax + self.weight * LEVEL_WEIGHT * level.exp()
+        return (
+            chances,
+            softmax,
+            softmax + self.weight * LEVEL_WEIGHT * level.clamp(max=_MAX_LEVEL).exp(),
+        )
 
     def gradients(self, scores: Tensor) -> Tensor:
         """Of each user's loss in the linear weights."""

@@ -135,9 +135,8 @@ def _sample_candidates(
     liked = top_k(rng.random(missed.shape), TAIL_LIKES, missed).items
     if kind == "repeat":
         sizes = np.diff(history.indptr)
-        others = history.indices[
-            history.indptr[:-1, None] + rng.integers(sizes, size=(TAIL_OTHERS, users)).T
-        ]
+        draws = history.indptr[:-1, None] + rng.integers(sizes.clip(1), size=(TAIL_OTHERS, users)).T
+        others = np.where(sizes[:, None] > 0, np.append(history.indices, 0)[draws], NO_ITEM)
     else:
         pool = within.within(scores.blend.members[kind]).allowed_items
         others, sizes = rng.choice(pool, (users, TAIL_OTHERS)), np.full(users, len(pool))

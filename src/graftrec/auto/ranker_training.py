@@ -55,13 +55,15 @@ class BlendTrainer:
         rankers: dict[str, Ranker] = {}
         checks = {}
         for task in tasks.values():
-            share = {"none": 0.1, "history": 0.5 if "next" in tasks else 1, "next": 1}[task.mode]
+            share = 0.1 if task.mode == "none" else 1 / (len(tasks) - [*tasks].index(task.mode))
             if len(task.query):
                 trained, checks[task.mode] = self._of_task(task, run.within(share))
                 rankers |= trained
         result = checks["history"].result(checks.get("none"))
         if "next" in checks and checks["next"].users > 1:
             result = result.model_copy(update={"next_item": checks["next"].result(None)})
+        if "cart" in checks and checks["cart"].users > 1:
+            result = result.model_copy(update={"cart": checks["cart"].result(None)})
         validated = max(int(split.cold_items.sum()), self.blend.cold_items_validated)
         rankers = self._pruned_priors(rankers) | rankers
         return replace(self.blend, rankers=rankers, cold_items_validated=validated), result
@@ -71,7 +73,7 @@ class BlendTrainer:
     ) -> tuple[dict[str, Ranker], CrossValidation]:
         query, repeats = task.query, self.split.split.repeats and task.mode != "none"
         disliked = self.split.train.with_own_items(task.seen > query.history.sign(), query.users)
-        within = ItemFilter(disliked, self.blend.is_warm | self.split.cold_items)
+        within = ItemFilter(disliked + query.in_cart, self.blend.is_warm | self.split.cold_items)
         data = build_ranker_data(self.blend, task, within, repeats, run.within(0.5))
         rankers, check = {}, CrossValidation(self.split, task, data, self.sources)
         for kind, candidates in data.sets.items():

@@ -16,6 +16,10 @@ from graftrec.scoring.topk import NO_ITEM, top_k
 
 STALE = 0.25
 """An item has stopped selling if this share of all likes have come since its last."""
+_ROWS = {
+    "next": "the next item after each held-out event",
+    "cart": "the rest of each held-out basket",
+}
 
 
 @dataclass(frozen=True)
@@ -48,20 +52,18 @@ class CrossValidation:
             self._relevant(self.kinds),
         )
         ndcg = self._ndcg({kind: self.fits[kind].scores for kind in self.kinds})
-        is_next, popularity = self.task.mode == "next", _ndcg(hits["popularity"], relevant)
+        is_extra, popularity = self.task.mode in _ROWS, _ndcg(hits["popularity"], relevant)
         return ValidationResult(
-            rows="the next item after each held-out event"
-            if is_next
-            else self.split.split.description,
+            rows=_ROWS.get(self.task.mode, self.split.split.description),
             users=len(ndcg),
             ndcg=ndcg.mean(),
             popularity_ndcg=popularity.mean(),
             over_popularity=interval(ndcg, popularity),
             single_ndcg=single_ndcg(hits, relevant),
             worth=[]
-            if is_next
+            if is_extra
             else [x for each in self.sources for x in self._ablations(each, cold_users)],
-            shares=[] if is_next else self._shares(),
+            shares=[] if is_extra else self._shares(),
         )
 
     def _ablations(self, source: str, cold_users: "CrossValidation | None") -> list[Ablation]:

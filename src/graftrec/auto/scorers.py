@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from graftrec.algorithm import Settings, SingleScorerAlgorithm
+from graftrec.classic.baskets import BasketCooccurrence, BasketEase, BasketPopular
 from graftrec.classic.closed_form import Popular, Trend
 from graftrec.classic.content import Appeal, Attributes, Content
 from graftrec.classic.ease import BalancedEase
@@ -33,6 +34,7 @@ HALF_LIVES: dict[str, tuple[View, float | None]] = {
     "recent": ("recent", 6),
     "last": ("last", 0.7),
     "last-few": ("last", 4),
+    "cart": ("cart", None),
 }
 """The views of a history, and how fast each fades, by the suffix that they give a signal's name."""
 
@@ -44,6 +46,7 @@ class Needs:
     data: Dataset
     predicts_next: bool
     """Whether a ranker will be trained for the next item."""
+    completes_carts: bool = False
 
     def __contains__(self, need: str | None) -> bool:
         data = self.data
@@ -52,6 +55,7 @@ class Needs:
             "times": data.events.has_times,
             "times or an order": data.events.has_times or self.predicts_next,
             "validation on the next item": self.predicts_next,
+            "baskets": self.completes_carts,
             "a user table": data.user_features is not None and len(data.active_users) > 1,
             "an item table": data.item_features is not None,
             "more data": min(len(data.active_users), len(data.active_items)) >= FEWEST_FOR_VECTORS,
@@ -64,7 +68,7 @@ class ScorerSpec:
 
     build: Callable[[Settings], SingleScorerAlgorithm]
     weights: Mapping[str, float] = field(
-        default_factory=lambda: {"": 1.0, "recent": 0.3, "last": 0.5}
+        default_factory=lambda: {"": 1.0, "recent": 0.3, "last": 0.5, "cart": 0.5}
     )
     """`Signal.weight`, for each of the views in HALF_LIVES that it has a signal for."""
     needs: str | None = None
@@ -127,10 +131,15 @@ DEFAULT_SCORERS = {
         source="user",
     ),
     "appeal": ScorerSpec(Appeal, {"": 0.4}, "an item table", source="item"),
-    "ease": ScorerSpec(BalancedEase, {"": 2, "recent": 0.3, "last": 0.5, "last-few": 0.5}),
+    "ease": ScorerSpec(
+        BalancedEase, {"": 2, "recent": 0.3, "last": 0.5, "last-few": 0.5, "cart": 0.5}
+    ),
+    "basket-popularity": ScorerSpec(BasketPopular, {"cart": 0.5}, "baskets"),
+    "basket-pairs": ScorerSpec(BasketCooccurrence, {"cart": 1.5}, "baskets", _walk_seconds),
+    "basket-ease": ScorerSpec(lambda _: BasketEase({"ease_l2": 2.5}), {"cart": 3}, "baskets"),
     "content": ScorerSpec(
         Content,
-        {"": 0.7, "last": 0.3},
+        {"": 0.7, "last": 0.3, "cart": 0.5},
         "an item table",
         partial(_seconds, 5e-7, 3e-5),
         kind="content",
@@ -155,7 +164,7 @@ DEFAULT_SCORERS = {
     # Its estimate covers the few epochs without which it is of no use.
     "network": ScorerSpec(
         _network,
-        {"": 1, "recent": 0.3, "last": 0.3, "last-few": 0.3},
+        {"": 1, "recent": 0.3, "last": 0.3, "last-few": 0.3, "cart": 0.5},
         "more data",
         partial(_seconds, 3e-6, 1e-4),
         CORE_ITEMS,

@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import Events
+from graftrec.data.events import NO_SESSION, Events
+from graftrec.data.vocabulary import UNKNOWN
 from graftrec.evaluation.splits import Split
 from graftrec.scoring import Query
 from graftrec.scoring.filters import marks
-from graftrec.scoring.query import is_positive
 from graftrec.scoring.topk import place_in_run
-from graftrec.util.sparse import scaled
+from graftrec.util.sparse import entry_rows, only_entries, scaled, with_values
 
 WITHHELD = 0.05
 FEWEST_WITHHELD = 30
@@ -23,6 +23,8 @@ MAX_STEPS_A_USER = 30
 """So that a few busy users do not supply most of the next-item queries."""
 MAX_PREFIX = 500
 """Of the events before a next item, a query holds this many of the latest."""
+FEWEST_BASKETS = 50
+MAX_CARTS, CARTS_A_BASKET = 8_000, 4
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class ColdStartSplit:
         starts = np.searchsorted(events.user, events.user)
         last_trained = np.full(len(data.users), -1)
         last_trained[events.user[~is_held]] = np.flatnonzero(~is_held)
-        is_like = (data.liked[events.user, events.item] > 0) & is_positive(events)
+        is_like = (data.liked[events.user, events.item] > 0) & events.is_positive
         likes_before = np.cumsum(is_like) - is_like
         steps = np.flatnonzero(is_like & (likes_before > likes_before[starts]))
         steps = rng.permutation(steps[steps > last_trained[events.user[steps]]])
@@ -124,10 +126,52 @@ class ColdStartSplit:
         likes = dict.fromkeys(("warm", "cold", "repeat"), following)
         return RankingTask("next", query[kept], likes, self.is_warm)
 
+    def cart_task(self, rng: np.random.Generator) -> RankingTask:
+        """Each query is a cart made of part of a held-out basket, with a history or without."""
+        (items, users, times), train = self.split.data.baskets, self.train
+        latest = np.full(len(train.users), -np.inf)
+        np.fmax.at(latest, train.events.user, train.events.time)
+        owners = users[rows := entry_rows(items)]
+        is_held = (train.liked[owners, items.indices] == 0) | (times[rows] > latest[owners])
+        is_held &= np.isin(owners, train.active_users)
+        usable = np.unique(rows[is_held & self.is_warm[items.indices]])
+        usable = rng.permutation(usable[np.diff(items.indptr)[usable] > 1])[:MAX_CARTS]
+        # A basket's queries stay together, so that they share a fold.
+        chosen = usable.repeat(min(CARTS_A_BASKET, MAX_CARTS // max(len(usable), 1)))
+
+        baskets = with_values(items, 1 + is_held)[chosen]
+        sizes, rows = np.diff(baskets.indptr), entry_rows(baskets)
+        # Half are product pages, with one item and no user. Held-out items go into a cart last.
+        is_page = rng.random(len(chosen)) < 0.5
+        counts = np.where(is_page, 1, rng.integers(1, sizes))
+        order = np.lexsort((baskets.data + rng.random(baskets.nnz), rows))
+        is_in_cart = place_in_run(rows) < counts[rows]
+        cart = np.split(baskets.indices[order[is_in_cart]], counts.cumsum()[:-1])
+        is_wanted = np.zeros(baskets.nnz, bool)
+        is_wanted[order] = ~is_in_cart & (baskets.data[order] > 1)
+
+        is_anonymous = rng.random(len(chosen)) < np.where(is_page, 0.7, 0.2)
+        query = Query.of(train, np.where(is_anonymous, UNKNOWN, users[chosen]))
+        query = replace(
+            query, cart=Events.of_lists([each.tolist() for each in cart][: len(chosen)])
+        )
+        likes = dict.fromkeys(("warm", "cold", "repeat"), only_entries(baskets, is_wanted).sign())
+        return RankingTask("cart", query, likes, self.is_warm)
+
     @property
     def _of_newcomers(self) -> sp.csr_array:
         """In a random split any of a newcomer's likes could come next, so all are used."""
         return self.ordinary if self.split.by_time else self.split.data.liked
+
+
+def has_baskets(data: Dataset, repeats: bool) -> bool:
+    """Whether users have enough baskets to learn from, apart from their whole histories.
+
+    With no column for them, events at one time are taken for a basket only where people buy again.
+    """
+    if not len(data.events) or not (repeats or (data.events.basket != NO_SESSION).any()):
+        return False
+    return bool(np.count_nonzero(np.diff(data.baskets.items.indptr) > 1) >= FEWEST_BASKETS)
 
 
 def _as_users(events: Events, users: np.ndarray) -> Events:

@@ -85,6 +85,10 @@ class BalancedEase(ClosedForm):
 
     grid: ClassVar[Mapping[str, Sequence[float]]] = {"ease_l2": (0.3, 0.8, 2, 5, 12, 30, 80)}
 
+    def rows(self, data: Dataset) -> sp.csr_array:
+        """The rows of the regression, over all items."""
+        return data.liked[data.active_users]
+
     def operations(self, data: Dataset) -> float:
         """Roughly the floating-point operations of a fit."""
         side = min(len(data.active_items), self.config.ease_items, len(data.active_users))
@@ -95,9 +99,9 @@ class BalancedEase(ClosedForm):
         return super().memory(data) + 8 * side**2
 
     def fit(self, data: Dataset, run: FitContext) -> LinearScorer:
-        items, liked = data.most_popular(self.config.ease_items), data.liked[data.active_users]
-        by_user, liked = _damping(liked.sum(axis=1), 0.25), liked[:, items]
-        by_item = _damping(liked.sum(axis=0), 0.15)
+        items, liked = data.most_popular(self.config.ease_items), self.rows(data)
+        by_user, liked = _damping(np.diff(liked.indptr), 0.25), liked[:, items]
+        by_item = _damping(np.bincount(liked.indices, minlength=len(items)).clip(1), 0.15)
         damped, l2 = scaled(liked, by_user, by_item), self.config.ease_l2 * liked.nnz / len(items)
         if len(items) <= MAX_EXACT:
             weights = through_items(damped, l2)

@@ -39,11 +39,11 @@ def picks(frame: pd.DataFrame, model: Recommender, output: Path | None) -> None:
 
 def pick_table(frame: pd.DataFrame, model: Recommender) -> None:
     """Print recommendations for a person to read, with titles where the model has them."""
-    shown = frame[[frame.columns[0], "rank", "item"]]
+    shown = frame.filter([frame.columns[0], "rank", frame.columns[1]])
     if any(titles := model.titles(frame["item"])):
         shown = shown.assign(title=titles)
     # A reason says more than the basis does, and needs the room.
-    last = frame.filter(["why" if "why" in frame else "basis"])
+    last = frame.filter(["why"] if "why" in frame else ["basis", "reason"])
     shown = shown.assign(score=frame["score"].map("{:.4g}".format)).join(last)
     _print(list(shown.columns), shown.itertuples(index=False))
 

@@ -4,14 +4,33 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import graftrec
 from graftrec.cli import display
 from graftrec.cli.flags import Cluster, ModelFile, Only, Repeats, TableOutput, table
 from graftrec.util.files import check_output, check_parts_output
 
-_VARIETY = "Variety"
+_VARIETY, _RULES = "Variety", "Business rules"
+
+History = Annotated[list[str] | None, table("Events that the model has not seen.")]
+NewUsers = Annotated[list[str] | None, table("Features of new users.")]
+NewItems = Annotated[list[str] | None, table("Features of new items.")]
+Exclude = Annotated[str | None, table("The items to leave out, in the same form.")]
+Why = Annotated[bool, Option("--why", help="Give a reason for each pick.")]
+
+
+def _rules(metavar: str, description: str) -> Any:
+    return Option(metavar=metavar, help=f"{description}; may be repeated.", rich_help_panel=_RULES)
+
+
+Where = Annotated[
+    list[str] | None, _rules("RULE", "Only items that meet it, such as 'price<12' or 'brand=a|b'")
+]
+MaxPer = Annotated[list[str] | None, _rules("COLUMN=N", "At most N items with one value")]
+Boost = Annotated[
+    list[str] | None, _rules("RULE:FACTOR", "Multiply the scores of the items that meet the rule")
+]
 
 
 def recommend(
@@ -23,13 +42,19 @@ def recommend(
         str | None, table("Whom for: a table with a user column.", "--for")
     ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="Items for each user.")] = 10,
-    history: Annotated[list[str] | None, table("Events that the model has not seen.")] = None,
-    users: Annotated[list[str] | None, table("Features of new users.")] = None,
-    items: Annotated[list[str] | None, table("Features of new items.")] = None,
+    history: History = None,
+    users: NewUsers = None,
+    items: NewItems = None,
     only: Only = None,
-    exclude: Annotated[str | None, table("The items to leave out, in the same form.")] = None,
+    exclude: Exclude = None,
+    cart: Annotated[
+        list[str] | None, Option(metavar="ID", help="An item to go with; may be repeated.")
+    ] = None,
+    where: Where = None,
+    max_per: MaxPer = None,
+    boost: Boost = None,
     repeats: Repeats = None,
-    why: Annotated[bool, Option("--why", help="Give a reason for each pick.")] = False,
+    why: Why = False,
     output: Annotated[
         str | None,
         table("Write .csv, .tsv or .parquet, or DIR/ of Parquet parts.", "-o", "--output"),
@@ -56,15 +81,17 @@ def recommend(
     if path is not None:
         check = check_parts_output if is_folder else check_output
         check(path, model, for_users, history, users, items, only, exclude)
-    loaded = graftrec.load(model)
-    if items is not None:
-        loaded = loaded.with_items(items)
+    loaded = _loaded(model, items)
     how: dict[str, Any] = {
         "for_users": for_users,
         "history": history and tuple(history),
         "users": users,
         "only": only,
         "exclude": exclude,
+        "cart": cart or None,
+        "where": where,
+        "max_per": max_per,
+        "boost": boost,
         "repeats": repeats,
         "why": why,
         "cluster": cluster,
@@ -84,12 +111,73 @@ def _names_a_folder(output: str, cluster: str | None) -> bool:
 
 def similar(
     model: ModelFile,
-    item: Annotated[list[str], Option(metavar="ID", help="Like which item; may be repeated.")],
+    item: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="For which item; may be repeated. Default: all."),
+    ] = None,
+    kind: Annotated[
+        str, Option(metavar="alike|together", help="Substitutes, or what is taken along with it.")
+    ] = "alike",
     k: Annotated[int, Option("-k", metavar="N", help="Items to list for each.")] = 10,
+    items: NewItems = None,
+    only: Annotated[str | None, table("The items to choose from.")] = None,
+    exclude: Exclude = None,
+    where: Where = None,
+    max_per: MaxPer = None,
+    boost: Boost = None,
+    why: Why = False,
     output: TableOutput = None,
 ) -> None:
-    """List the items that are most like an item."""
+    """List the items that are like an item, or that go with it."""
     if output is not None:
-        check_output(output, model)
+        check_output(output, model, items, only, exclude)
+    loaded = _loaded(model, items)
+    rules: dict[str, Any] = {"where": where, "max_per": max_per, "boost": boost}
+    lists = loaded.similar(item or None, k, kind=kind, only=only, exclude=exclude, why=why, **rules)
+    display.picks(lists, loaded, output)
+
+
+def audience(
+    model: ModelFile,
+    item: Annotated[list[str], Option(metavar="ID", help="For which item; may be repeated.")],
+    k: Annotated[int, Option("-k", metavar="N", help="Users to list for each.")] = 100,
+    for_users: Annotated[str | None, table("The users to choose from.", "--for")] = None,
+    items: NewItems = None,
+    repeats: Annotated[
+        bool | None,
+        Option(
+            help="Whether to list users who already like it. Default: as fitted.",
+            show_default=False,
+        ),
+    ] = None,
+    output: TableOutput = None,
+) -> None:
+    """List the users who are likeliest to take up an item in the coming period."""
+    if output is not None:
+        check_output(output, model, for_users, items)
+    loaded = _loaded(model, items)
+    display.picks(loaded.audience(item, k, for_users=for_users, repeats=repeats), loaded, output)
+
+
+def score(
+    model: ModelFile,
+    pairs: Annotated[
+        str, Argument(metavar="PAIRS", help="A table with a user and an item column.")
+    ],
+    history: History = None,
+    users: NewUsers = None,
+    items: NewItems = None,
+    output: TableOutput = None,
+) -> None:
+    """Score given pairs of a user and an item, in their order."""
+    if output is not None:
+        check_output(output, model, pairs, history, users, items)
+    loaded = _loaded(model, items)
+    display.picks(
+        loaded.score(pairs, history=history and tuple(history), users=users), loaded, output
+    )
+
+
+def _loaded(model: Path, items: list[str] | None) -> "graftrec.Recommender":
     loaded = graftrec.load(model)
-    display.picks(loaded.similar(item, k), loaded, output)
+    return loaded if items is None else loaded.with_items(items)

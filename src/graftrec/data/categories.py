@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.features import CATEGORY_WORDS
 from graftrec.data.names import plain
 from graftrec.messages import GraftrecError, examples, quote
-
-_USUAL_NAMES = ("genre", "categor", "department", "topic", "kind", "type")
 
 
 @dataclass(frozen=True)
@@ -41,5 +40,5 @@ class Categories:
         if not chosen:
             names = examples([each.column for each in usable], 20)
             raise GraftrecError(f"{who} cannot go by {quote(column)}. Choose from: {names}.")
-        usual = [x for word in _USUAL_NAMES for x in chosen if word in plain(x.column)]
+        usual = [x for word in CATEGORY_WORDS for x in chosen if word in plain(x.column)]
         return (usual + chosen)[0]

@@ -83,6 +83,11 @@ class Dataset:
         return self.likes.strength.sign()
 
     @cached_property
+    def fans(self) -> sp.csr_array:
+        """`liked` as items x users, with anonymous sessions after the users."""
+        return self.with_sessions_as_users().liked.T.tocsr()
+
+    @cached_property
     def disliked(self) -> sp.csr_array:
         """True for each pair that is seen but not liked."""
         return self.seen > self.liked

@@ -1,17 +1,20 @@
 """Features of every kind as weighted tokens: the one-hot rows of GraphTransfer, Section 3.1."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 from pydantic import BaseModel
 
 from graftrec.data.events import as_day
+from graftrec.data.names import plain
 from graftrec.data.schema import DateOrder, FeatureKind
 from graftrec.messages import quote
 from graftrec.util.sparse import scaled
 
 BLANK = ""
+CATEGORY_WORDS = ("genre", "categor", "department", "topic", "kind", "type")
 
 
 class ColumnEncoder(BaseModel, frozen=True):
@@ -29,6 +32,11 @@ class ColumnEncoder(BaseModel, frozen=True):
     date_order: DateOrder | None = None
     cuts_words: bool = False
     """Whether text is also cut at underscores, and between characters of Chinese or Japanese."""
+
+    @property
+    def names_categories(self) -> bool:
+        """Whether its name says that the column sorts things by what they are."""
+        return any(word in plain(self.name) for word in CATEGORY_WORDS)
 
     def label(self, place: int) -> str:
         """A token as a person would put it: `genre "comedy"`, `price from 5 up to 10`."""
@@ -65,6 +73,17 @@ class Features:
     def is_value(self) -> np.ndarray:
         """For each column of the matrix, whether its token is other than the blank one."""
         return np.concatenate([np.arange(len(encoder.tokens)) > 0 for encoder in self.encoders])
+
+    @cached_property
+    def distinctive(self) -> np.ndarray:
+        """How much each token says about what a thing is: a rare category most, a number least."""
+        by_kind = [
+            0.3 if x.kind in ("number", "date") else 2 if x.names_categories else 1
+            for x in self.encoders
+        ]
+        weights = self.is_value * np.repeat(by_kind, [len(x.tokens) for x in self.encoders])
+        holders = np.bincount(self.matrix.indices, minlength=self.matrix.shape[1]).clip(1)
+        return (weights * np.log1p(self.matrix.shape[0] / holders)).astype(np.float32)
 
     @property
     def described(self) -> np.ndarray:

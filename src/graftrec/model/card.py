@@ -76,6 +76,8 @@ class ValidationResult(BaseModel, frozen=True):
     shares: list[Share] = []
     next_item: "ValidationResult | None" = None
     """The same for a history that is happening now, if it has rankers of its own."""
+    cart: "ValidationResult | None" = None
+    """The same for carts."""
 
     @property
     def verdict(self) -> str:
@@ -115,6 +117,8 @@ class ValidationResult(BaseModel, frozen=True):
             lines.append(f"  {_SOURCES.get(role, role)}: {'; '.join(verdicts)}")
         if self.next_item is not None:
             lines.append(f"next item of a live history: {self.next_item.comparison}")
+        if self.cart is not None:
+            lines.append(f"rest of a cart: {self.cart.comparison}")
         return lines
 
     def details(self) -> list[str]:

@@ -8,21 +8,18 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary
 from graftrec.io.ids import ids_as_text
 from graftrec.io.item_lists import ItemSource
 from graftrec.io.table import Source
 from graftrec.io.write import write_parts
-from graftrec.messages import GraftrecError, count, examples, note
+from graftrec.messages import count
 from graftrec.model import updating
 from graftrec.model.card import Description, ModelCard
 from graftrec.model.file.format import Contents, read, write
-from graftrec.model.pipeline import nearest_items
-from graftrec.model.request import some_ids
-from graftrec.model.tables import Ids, RecommendOptions, pick_table
-from graftrec.options import at_least_one
+from graftrec.model.item_tables import audience_table, score_table, similar_table
+from graftrec.model.tables import Ids, RecommendOptions
 from graftrec.ranking.combiner import Combiner
-from graftrec.scoring.topk import NO_ITEM
+from graftrec.ranking.rules import Boost, MaxPer, Where
 from graftrec.util.files import check_parts_output
 from graftrec.util.paths import PathLike
 
@@ -64,6 +61,10 @@ class Recommender:
         items: Source | None = None,
         only: ItemSource | None = None,
         exclude: ItemSource | None = None,
+        where: Where | None = None,
+        max_per: MaxPer | None = None,
+        boost: Boost | None = None,
+        cart: ItemSource | None = None,
         repeats: bool | None = None,
         why: bool = False,
         diversify: bool | float = False,
@@ -83,6 +84,12 @@ class Recommender:
             only: The items to choose from: a list of ids, or a table with an item column and,
                 to set them per user, a user column.
             exclude: The items to leave out, given in the same way.
+            where: Rules over the item table that every listed item meets, such as "price<12" and
+                "brand=acme|zeta".
+            max_per: How many of a list may share a value of a column, as in {"brand": 2}.
+            boost: Factors for the scores of the items that meet a rule, as in {"sale=true": 1.5}.
+            cart: The items that the list should go with, given as `only` is. With no users named,
+                it is the cart of a visitor.
             repeats: Whether items that a user already likes may be listed. Default: as fitted.
             why: Add a column with the reason for each pick.
             diversify: Match each user's mix of categories: True, or a weight from 0 to 1.
@@ -93,7 +100,9 @@ class Recommender:
             ids, k, for_users, history, users, items, only, exclude, repeats, why
         )
         ask = replace(ask, diversify=diversify, diversify_by=diversify_by, cluster=cluster)
-        return ask.table(self._contents)
+        return replace(ask, where=where, max_per=max_per, boost=boost, cart=cart).table(
+            self._contents
+        )
 
     def write_lists(
         self, folder: PathLike, ids: Ids | None = None, k: int = 10, **how: Any
@@ -102,20 +111,66 @@ class Recommender:
         check_parts_output(folder, *how.values())
         write_parts(RecommendOptions(ids, k, **how).parts(self._contents), folder)
 
-    def similar(self, ids: Ids, k: int = 10) -> pd.DataFrame:
-        """The `k` items most like each of these, as columns similar_to, item, rank and score."""
-        items = self.data.items
-        asked = Vocabulary(pd.Index(some_ids(ids, "an item").unique(), dtype="str"), items.integer)
-        numbers = items.find(asked.ids)
-        if (unknown := asked.ids[numbers == UNKNOWN]).size:
-            raise GraftrecError(
-                f"the model does not know the item {examples(list(unknown[:4]))}. "
-                f"Its ids are like {examples(list(items.ids[:3]))}."
-            )
-        picks = nearest_items(self.combiner, numbers, self.on_offer(), at_least_one("k", k))
-        if (alone := asked.ids[picks.items[:, 0] == NO_ITEM]).size:
-            note(f"this {self.card.name} model knows of nothing like {examples(list(alone[:4]))}.")
-        return pick_table("similar_to", asked, items, picks)
+    def similar(
+        self,
+        ids: Ids | None = None,
+        k: int = 10,
+        *,
+        kind: str = "alike",
+        items: Source | None = None,
+        only: ItemSource | None = None,
+        exclude: ItemSource | None = None,
+        where: Where | None = None,
+        max_per: MaxPer | None = None,
+        boost: Boost | None = None,
+        why: bool = False,
+    ) -> pd.DataFrame:
+        """The `k` nearest items to each of `ids`, as columns similar_to, item, rank and score.
+
+        With no ids it covers every item that is not retired. The `kind` is "alike" for substitutes,
+        or "together" for complements. The other arguments are those of `recommend`.
+        """
+        ask = RecommendOptions(k=k, items=items, only=only, exclude=exclude, why=why)
+        ask = replace(ask, where=where, max_per=max_per, boost=boost)
+        return similar_table(self._contents, ids, kind, ask)
+
+    def audience(
+        self,
+        ids: Ids,
+        k: int = 100,
+        *,
+        items: Source | None = None,
+        for_users: Source | None = None,
+        repeats: bool | None = None,
+    ) -> pd.DataFrame:
+        """The `k` users likeliest to take up each of these items, as item, user, rank and score.
+
+        The score estimates the probability of a like in the coming period.
+
+        Args:
+            ids: The items.
+            items: A table that describes those of them that are new.
+            for_users: A table of the users to choose from. Default: everyone known.
+            repeats: Whether users who already like the item may be listed. Default: as fitted.
+        """
+        ask = RecommendOptions(k=k, for_users=for_users, items=items, repeats=repeats)
+        return audience_table(self._contents, ids, ask)
+
+    def score(
+        self,
+        pairs: Source,
+        *,
+        history: Source | None = None,
+        users: Source | None = None,
+        items: Source | None = None,
+    ) -> pd.DataFrame:
+        """A row for each row of a table of users and items, as user, item, score and reason.
+
+        The score is the one that a list would show. Where there is none, the reason says why. The
+        other arguments are those of `recommend`.
+        """
+        ask = RecommendOptions(history=history, users=users, items=items)
+        return score_table(self._contents, pairs, ask)
 
     def update(
         self,

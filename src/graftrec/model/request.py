@@ -44,6 +44,8 @@ class Request:
     users: Vocabulary
     query: Query
     within: ItemFilter
+    is_stranger: np.ndarray | None = None
+    """Whom neither the model nor the request says anything about."""
 
     @classmethod
     def build(
@@ -70,12 +72,23 @@ class Request:
             given = np.flatnonzero(users.ids.isin(table.key.values))
             fresh = table.encode(data.user_features.encoders, users)[given].described_rows()
             query = replace(query, attributes=with_rows(query.attributes, given, fresh))
-        if (unknown := users.ids[strangers & ~query.is_described]).size:
+        return cls(users, query, ItemFilter(barred), strangers & ~query.is_described)
+
+    def with_carts(self, carts: ItemList) -> "Request":
+        """An item that is listed for everyone is in every user's cart."""
+        known = carts.items != UNKNOWN
+        listed = (
+            pd.Series(carts.items[known]).groupby(carts.users[known].to_numpy()).agg(list).to_dict()
+        )
+        cart = Events.of_lists([listed.get("", []) + listed.get(x, []) for x in self.users.ids])
+        return replace(self, query=replace(self.query, cart=cart))
+
+    def note_strangers(self) -> None:
+        if (unknown := self.users.ids[self.is_stranger & ~self.query.has_cart]).size:
             note(
                 f"the model knows nothing of {count(len(unknown), 'user')} "
                 f"({examples(list(unknown[:4]))}), who will get the most popular items."
             )
-        return cls(users, query, ItemFilter(barred))
 
     def limited(
         self, data: Dataset, retired: pd.Index, only: ItemSource | None, exclude: ItemSource | None

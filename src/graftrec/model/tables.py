@@ -7,11 +7,13 @@ from operator import methodcaller
 import numpy as np
 import pandas as pd
 
+from graftrec.data.dataset import Dataset
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.events import read_later_events
 from graftrec.io.features import stacked
-from graftrec.io.item_lists import ItemSource
+from graftrec.io.item_lists import ItemList, ItemSource
 from graftrec.io.table import Source
+from graftrec.messages import GraftrecError
 from graftrec.model import updating
 from graftrec.model.file.format import Contents
 from graftrec.model.pipeline import Pipeline, Recommendations
@@ -19,6 +21,7 @@ from graftrec.model.request import VISITOR, Request, history_table, listed_ids, 
 from graftrec.options import at_least_one
 from graftrec.ranking.diversity import Diversifier
 from graftrec.ranking.explain import Explainer
+from graftrec.ranking.rules import Boost, MaxPer, Rules, Where
 from graftrec.scoring.topk import NO_ITEM, TopK
 from graftrec.util.cluster import Cluster
 from graftrec.util.memory import need_memory
@@ -47,16 +50,14 @@ class RecommendOptions:
     diversify: bool | float = False
     diversify_by: str | None = None
     cluster: str | None = None
+    where: Where | None = None
+    max_per: MaxPer | None = None
+    boost: Boost | None = None
+    cart: ItemSource | None = None
 
     def table(self, model: Contents) -> pd.DataFrame:
         model, pipeline, request = self._prepared(model)
-        rows = len(request.users) * min(pipeline.k, len(model.data.items))
-        way_out = "Ask for a smaller -k, or write a folder of parts with -o DIR/."
-        need_memory(rows * _BYTES_A_PICK, f"a table of {rows:,} picks", way_out)
-        if self.cluster is None or not len(request.users):
-            lists = pipeline.recommend(request.query, request.within)
-        else:
-            lists = Recommendations.joined([each for _, each in self._in_parts(pipeline, request)])
+        lists = self.lists(pipeline, request)
         return _described(pick_table("user", request.users, model.data.items, lists.top), lists)
 
     def parts(self, model: Contents) -> Iterator[pd.DataFrame]:
@@ -65,22 +66,34 @@ class RecommendOptions:
         for rows, lists in self._in_parts(pipeline, request):
             yield _described(pick_table("user", users.subset(rows), items, lists.top), lists)
 
-    def _prepared(self, model: Contents) -> tuple[Contents, Pipeline, Request]:
-        if self.items is not None:
-            model = updating.with_items(model, self.items, new_only=True)
-        k, request, data = at_least_one("k", self.k), self._request(model), model.data
-        by = self.diversify_by
-        weight = (by is not None) if self.diversify is False else self.diversify
-        diversifier = Diversifier.of(data, weight, by) if weight else None
-        # A copy leaves the cached matrices behind, where it has to travel.
-        explainer = Explainer(replace(data) if self.cluster else data, model.combiner)
+    def with_new_items(self, model: Contents) -> Contents:
         return (
-            model,
-            Pipeline(model.combiner, k, diversifier, explainer if self.why else None),
-            request,
+            model if self.items is None else updating.with_items(model, self.items, new_only=True)
         )
 
-    def _request(self, model: Contents) -> Request:
+    def pipeline(self, model: Contents) -> Pipeline:
+        data, by = model.data, self.diversify_by
+        weight = (by is not None) if self.diversify is False else self.diversify
+        return Pipeline(
+            model.combiner,
+            at_least_one("k", self.k),
+            Diversifier.of(data, weight, by) if weight else None,
+            # A copy leaves the cached matrices behind, where it has to travel.
+            Explainer(replace(data) if self.cluster else data, model.combiner)
+            if self.why
+            else None,
+            Rules.parse(data.item_attributes, self.where, self.max_per, self.boost),
+        )
+
+    def lists(self, pipeline: Pipeline, request: Request) -> Recommendations:
+        rows = len(request.users) * min(pipeline.k, request.query.catalogue)
+        way_out = "Ask for a smaller -k, or write a folder of parts with -o DIR/."
+        need_memory(rows * _BYTES_A_PICK, f"a table of {rows:,} picks", way_out)
+        if self.cluster is None or not len(request.users):
+            return pipeline.recommend(request.query, request.within)
+        return Recommendations.joined([each for _, each in self._in_parts(pipeline, request)])
+
+    def request(self, model: Contents) -> Request:
         data, users = model.data, self.users
         table = None if users is None else stacked(updating.user_tables(model, users))[0]
         asked = [] if self.ids is None else [requested_ids(data, self.ids)]
@@ -88,15 +101,26 @@ class RecommendOptions:
             asked.append(listed_ids(data, self.for_users))
         history = history_table(data, self.history, pd.concat(asked) if asked else None)
         log = None if history is None else read_later_events(history, "history", data)
-        if not asked and self.history is not None and log is None:
+        carts = None if self.cart is None else ItemList.read(self.cart, "cart", data)
+        if not asked:
+            asked = [] if log is None else [log.users.values]
+            asked += (
+                [] if carts is None or not carts.is_per_user else [carts.users[carts.users != ""]]
+            )
+        if not asked and (self.history is not None or carts is not None):
             asked = [pd.Series([VISITOR], dtype="str")]
-        if not asked and log is not None:
-            asked = [log.users.values]
         elif not asked:
-            asked = [data.users.ids.to_series(), *([table.key.values] if table else [])]
+            asked = [_everyone(data), *([table.key.values] if table else [])]
         repeats = model.card.repeats if self.repeats is None else self.repeats
         request = Request.build(data, pd.concat(asked), log, table, repeats)
+        request = request if carts is None else request.with_carts(carts)
         return request.limited(data, model.retired, self.only, self.exclude)
+
+    def _prepared(self, model: Contents) -> tuple[Contents, Pipeline, Request]:
+        model = self.with_new_items(model)
+        pipeline, request = self.pipeline(model), self.request(model)
+        request.note_strangers()
+        return model, pipeline, request
 
     def _in_parts(
         self, pipeline: Pipeline, request: Request
@@ -110,6 +134,15 @@ class RecommendOptions:
             return
         with Cluster.opened(self.cluster, pipeline) as cluster:
             yield from zip(parts, cluster.map(jobs), strict=True)
+
+
+def _everyone(data: Dataset) -> pd.Series:
+    if not len(data.users):
+        raise GraftrecError(
+            "this model learned from anonymous sessions, so it has no users to make lists for.\n"
+            "  Give the items of a session as --history FILE, or ask for similar items."
+        )
+    return data.users.ids.to_series()
 
 
 def pick_table(heading: str, owners: Vocabulary, items: Vocabulary, top: TopK) -> pd.DataFrame:
@@ -129,5 +162,5 @@ def _described(frame: pd.DataFrame, lists: Recommendations) -> pd.DataFrame:
     filled = lists.top.items != NO_ITEM
     frame["basis"] = pd.Index(lists.basis, dtype="str")[np.nonzero(filled)[0]]
     if lists.reasons is not None:
-        frame["why"] = pd.Index(lists.reasons[filled], dtype="str")
+        frame["why"] = lists.listed_reasons
     return frame

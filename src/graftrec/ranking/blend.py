@@ -9,12 +9,13 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.ranking.candidates import SEGMENTS, repeat_candidates, unseen_candidates
 from graftrec.ranking.combiner import Combiner, ModelScores
-from graftrec.ranking.features import Constants, RankerFeatures, Reference, ScaledScores, Signal
+from graftrec.ranking.features import Constants, RankerFeatures, Reference, Signal
 from graftrec.ranking.rankers import Ranker
+from graftrec.ranking.similar import BlendedAlike
 from graftrec.scoring import ItemFilter, Query, Scorer, kernels
 from graftrec.scoring.filters import marks, positions_in, row_arrays
 from graftrec.scoring.item_stats import ItemStats
-from graftrec.scoring.scores import Scores, distinct_items
+from graftrec.scoring.scores import distinct_items
 from graftrec.scoring.topk import NO_ITEM, TopK
 from graftrec.util.sparse import entry_rows
 
@@ -23,6 +24,8 @@ _DEEPER = 4
 _STEP = 0.2
 """The fall in a scaled score over which a ranker's slope is measured, for reasons."""
 _RANKED_AT_ONCE = 1 << 16
+_DESCRIPTIVE = ("content",)
+"""The kinds of signal that compare what items are, and not who likes them."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Blend(Combiner):
 
     signals: dict[str, Signal]
     rankers: dict[str, Ranker]
-    """By segment. The mode "next" may have none, and its users are then ranked as "history"."""
+    """By segment. The modes "next" and "cart" may have none, and are then ranked as "history"."""
     item_stats: ItemStats
     is_warm: np.ndarray
     """For each item of the catalogue as it was fitted, whether it had likes to learn from."""
@@ -44,20 +47,23 @@ class Blend(Combiner):
         modes = np.where(query.has_history, "history", "none")
         if query.is_live is not None and "next/warm" in self.rankers:
             modes[query.is_live & query.has_history] = "next"
+        if "cart/warm" in self.rankers:
+            modes[query.has_cart] = "cart"
         return modes
 
     def scores(self, query: Query, mode: str) -> "BlendScores":
         parts = self.scorers, self.signals, self.item_stats, self.reference, self.constants
         return BlendScores(self, query, mode, RankerFeatures(query, *parts, not self.has_overlap))
 
-    def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
-        features = self.scores(Query.from_single_items(items, catalogue), "history").features
-        weights: dict[int, float] = {}
-        for signal in self.signals.values():
-            if self.scorers[signal.scorer].reads_history:
-                weights.setdefault(signal.scorer, signal.weight)
-        parts = [features.scaled(self.scorers[at].similarities(items, catalogue)) for at in weights]
-        return _MeanSimilarity(parts, [*weights.values()], len(items))
+    @cached_property
+    def alike(self) -> BlendedAlike:
+        kinds = {signal.scorer: signal.kind for signal in self.signals.values()}
+        content = [self.scorers[at] for at, kind in kinds.items() if kind in _DESCRIPTIVE]
+        others = [self.scorers[at] for at, kind in kinds.items() if kind is None]
+        return BlendedAlike.from_scorers(content, others, self.item_stats, len(self.is_warm))
+
+    def reading_carts(self, query: Query) -> Query:
+        return query if "cart/warm" in self.rankers else super().reading_carts(query)
 
     def signals_of(self, segment: str) -> list[str]:
         """The signals that a segment's ranker reads."""
@@ -151,6 +157,9 @@ class BlendScores(ModelScores):
         padded[is_given] = items
         return self.gather(padded)[is_given]
 
+    def chances(self, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return self.at(offsets, items)
+
     def gather(self, items: np.ndarray) -> np.ndarray:
         scores, step = np.zeros(items.shape, np.float32), max(1, _RANKED_AT_ONCE // len(items))
         for start in range(0, items.shape[1], step):
@@ -162,7 +171,7 @@ class BlendScores(ModelScores):
 
     def contributions(self, items: np.ndarray) -> np.ndarray:
         """To first order, what the log of each score loses without each entry of the history."""
-        features, history = self.features, self.query.history
+        features, history = self.features, self.query.known
         slopes: dict[str, np.ndarray] = {}
         for segment, is_member in self._memberships(items).items():
             signals = [x for x in self.blend.signals_of(segment) if self._scorer(x).reads_history]
@@ -236,22 +245,3 @@ class BlendScores(ModelScores):
 
     def _scorer(self, signal: str) -> Scorer:
         return self.blend.scorers[self.blend.signals[signal].scorer]
-
-
-@dataclass(frozen=True)
-class _MeanSimilarity(Scores):
-    parts: list[ScaledScores]
-    weights: list[float]
-    rows: int
-
-    def top(self, n: int, within: ItemFilter) -> TopK:
-        found = [x.raw.top(max(n, 50), within).items for x in self.parts]
-        return self.best_of(
-            distinct_items(np.hstack([np.empty((self.rows, 0), np.int32), *found])), n, within
-        )
-
-    def at(self, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
-        items, total = items.reshape(self.rows, -1), np.zeros(len(items), np.float32)
-        for part, weight in zip(self.parts, self.weights, strict=True):
-            total += weight * part.z(items).clip(-2, 2).ravel()
-        return total / max(sum(self.weights), 1)

@@ -10,9 +10,9 @@ from graftrec.scoring.filters import padded_rows
 from graftrec.scoring.scores import DIRECT_ITEMS, SharedScores, distinct_items
 from graftrec.scoring.topk import NO_ITEM, top_k
 
-Mode = Literal["history", "next", "none"]
+Mode = Literal["history", "next", "cart", "none"]
 """What a list is for: the coming period of a user with a history, the next item of a history that
-is happening now, or a user with no history."""
+is happening now, the rest of a cart, or a user with no history."""
 
 
 class Segment(NamedTuple):
@@ -31,6 +31,7 @@ SEGMENTS = {
     for mode, kinds in {
         "history": ("warm", "cold", "repeat"),
         "next": ("warm", "cold", "repeat"),
+        "cart": ("warm", "cold", "repeat"),
         "none": ("warm", "cold"),
     }.items()
     for each in (Segment(mode, kind) for kind in kinds)  # type: ignore[arg-type]
@@ -42,7 +43,7 @@ def unseen_candidates(
 ) -> np.ndarray:
     """(users, m): the most promising permitted items, best first and padded with NO_ITEM.
 
-    The filter must exclude the history. `depth` multiplies how many are retrieved and kept.
+    The filter must exclude the user's own items. `depth` multiplies how many are retrieved.
     """
     users, wanted = len(features.query), depth * features.constants.ranked
     if within.allowed_count <= DIRECT_ITEMS:
@@ -79,7 +80,7 @@ def _retrieved(features: RankerFeatures, name: str, within: ItemFilter, depth: i
     if depth > 1 or (isinstance(signal.raw, SharedScores) and not features.is_as_fitted):
         return signal.raw.top(n, within).items
     items = signal.best.items
-    if within.excluded.nnz > features.query.history.nnz:
+    if within.excluded.nnz > features.query.known.nnz:
         items = np.where(within.permits(items), items, NO_ITEM)
     elif within.allowed is not None:
         items = np.where(within.allowed[items], items, NO_ITEM)

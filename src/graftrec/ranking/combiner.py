@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -27,7 +27,16 @@ class ModelScores(Scores):
 
     @abstractmethod
     def contributions(self, items: np.ndarray) -> np.ndarray:
-        """As `Scorer.contributions`, in any one unit."""
+        """As `Scorer.contributions`, in any one unit, for the entries of `query.known`."""
+
+    def chances(self, offsets: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """As `at`, as the probability of being the user's next like.
+
+        By default that is a guess from how a score compares with the user's best.
+        """
+        best = self.top(min(20, self.query.catalogue), ItemFilter(self.query.history)).scores
+        best = np.repeat(best.clip(0).mean(axis=1) + 1e-12, np.diff(offsets))
+        return 0.02 * (self.at(offsets, items) / best).clip(0.01, 3) ** 2
 
     def lifts(self, items: np.ndarray) -> dict[str, np.ndarray]:
         """By what factor each kind of signal, such as "trend", raises the scores of `items`."""
@@ -51,9 +60,14 @@ class Combiner(ABC):
     def scores(self, query: Query, mode: str) -> ModelScores:
         """The scores of a block of users who all have this mode."""
 
-    @abstractmethod
-    def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
-        """As `Scorer.similarities`."""
+    @cached_property
+    def alike(self) -> "Combiner":
+        """A combiner that scores the substitutes for a history of one item."""
+        return Alike(self.scorers[:1])
+
+    def reading_carts(self, query: Query) -> Query:
+        """A query with carts, in the form that this model reads."""
+        return query.with_cart_as_history()
 
     def with_items(self, data: Dataset, known: int, changed: np.ndarray) -> Self:
         """For the items of `data` past the `known` ones, and the `changed` descriptions."""
@@ -76,7 +90,7 @@ class Combiner(ABC):
     def knows(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
         """For which users it can go by a history, and for which by attributes."""
         return (
-            query.has_history & any(each.reads_history for each in self.scorers),
+            (query.has_history | query.has_cart) & any(x.reads_history for x in self.scorers),
             query.is_described & any(each.reads_attributes for each in self.scorers),
         )
 
@@ -91,14 +105,26 @@ class Combiner(ABC):
         self.for_blocks(query, fill)
         return found
 
-    def score_items(self, query: Query, items: np.ndarray) -> np.ndarray:
-        """The scores of `items`, (users, m)."""
-        found = np.empty(items.shape, np.float32)
+    def score_pairs(
+        self, query: Query, rows: np.ndarray, items: np.ndarray, as_chances: bool = False
+    ) -> np.ndarray:
+        """The score of each of `items` for its row of the query, or else `ModelScores.chances`."""
+        order, counts = np.argsort(rows, kind="stable"), np.bincount(rows, minlength=len(query))
+        starts, found = counts.cumsum() - counts, np.empty(len(items), np.float32)
+        # Users with like numbers of pairs share a block, since its rows are padded to the longest.
+        users = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
 
-        def fill(rows: np.ndarray, scores: ModelScores) -> None:
-            found[rows] = scores.gather(items[rows])
+        def fill(some: np.ndarray, block: np.ndarray, scores: ModelScores) -> None:
+            sizes = counts[some[block]]
+            offsets = np.r_[0, sizes.cumsum()]
+            pairs = order[
+                np.repeat(starts[some[block]] - offsets[:-1], sizes) + np.arange(offsets[-1])
+            ]
+            scoring = scores.chances if as_chances else scores.at
+            found[pairs] = scoring(offsets, items[pairs].astype(np.int32))
 
-        self.for_blocks(query, fill)
+        for some in np.split(users, np.flatnonzero(np.diff(np.log2(counts[users]) // 3)) + 1):
+            self.for_blocks(query[some], partial(fill, some))
         return found
 
     def for_blocks(
@@ -141,9 +167,6 @@ class Single(Combiner):
         scorer = self.scorers[0] if mode == "personal" else self._fallback
         return _SingleScores(query, scorer, scorer.scores(query))
 
-    def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
-        return self.scorers[0].similarities(items, catalogue)
-
     def _with_items(self, data: Dataset, changed: np.ndarray) -> Self:
         popularity = self._fallback.with_items(data, changed).shares
         return replace(super()._with_items(data, changed), popularity=popularity)
@@ -160,6 +183,20 @@ class Single(Combiner):
 
 
 @dataclass(frozen=True)
+class Alike(Combiner):
+    """Scores the items that are like each history's one item, by one scorer's similarities."""
+
+    def modes(self, query: Query) -> np.ndarray:
+        return np.full(len(query), "alike")
+
+    def scores(self, query: Query, mode: str) -> ModelScores:
+        return _PositiveScores(query, self.scorers[0], self._similarities(query))
+
+    def _similarities(self, query: Query) -> Scores:
+        return self.scorers[0].similarities(query.history.indices, query.catalogue)
+
+
+@dataclass(frozen=True)
 class _SingleScores(ModelScores):
     query: Query
     scorer: Scorer
@@ -173,6 +210,15 @@ class _SingleScores(ModelScores):
 
     def contributions(self, items: np.ndarray) -> np.ndarray:
         return self.scorer.contributions(self.query, items)
+
+
+@dataclass(frozen=True)
+class _PositiveScores(_SingleScores):
+    """Only the items that score above 0 are listed."""
+
+    def retrieve(self, n: int, within: ItemFilter) -> TopK:
+        found = super().retrieve(n, within)
+        return found.only(found.scores > 0)
 
 
 def _groups(labels: np.ndarray, rows: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

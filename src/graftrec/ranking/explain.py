@@ -42,18 +42,26 @@ class Explainer:
         by_content = lifted.get("content", nothing)
         if any(scorer.reads_item_features for scorer in self.combiner.scorers):
             by_content = by_content | (self.data.popularity[items] == 0)
-        past = _main_causes(scores.contributions(items), history.indptr, history.indices)
+        past = _main_causes(scores.contributions(items), query.known.indptr, query.known.indices)
+        is_in_cart = (
+            positions_in(query.in_cart, past.reshape(len(past), -1)).reshape(past.shape) >= 0
+        )
         clauses = [
             np.where(strength > 1, "you keep coming back to it", ""),
             np.where(is_unseen | (strength > 1), "", "you have had it before"),
+            _naming("goes with {}", np.where(is_in_cart, past, NO_ITEM), self._titles),
             _naming(
-                "because you liked {}", np.where(is_unseen[..., None], past, NO_ITEM), self._titles
+                "because you liked {}",
+                np.where(is_unseen[..., None] & ~is_in_cart, past, NO_ITEM),
+                self._titles,
             ),
             _naming(
                 "popular among users with {}", self._attributes(scores, items), self._user_labels
             ),
             _naming(
-                "shares {} with what you like",
+                "shares {} with your cart"
+                if query.has_cart.all()
+                else "shares {} with what you like",
                 self._shared_tokens(query, items, by_content & is_unseen)[..., None],
                 self._item_labels,
             ),
@@ -65,13 +73,7 @@ class Explainer:
         ]
         is_popular = demand >= self._median_popularity
         defaults = np.where(is_popular, "popular with everyone", "next best of what is left")
-        texts = (
-            "; ".join(filter(None, own)) or default
-            for default, *own in zip(
-                *(x.ravel().tolist() for x in (defaults, *clauses)), strict=True
-            )
-        )
-        return np.array([x[0].upper() + x[1:] for x in texts], object).reshape(items.shape)
+        return _sentences(clauses, defaults)
 
     def _attributes(self, scores: ModelScores, items: np.ndarray) -> np.ndarray:
         """(users, k, 2): for users with no history, the attributes that each score depends on."""
@@ -88,8 +90,10 @@ class Explainer:
         lacking = query.attributes[owners]
         # Set to zero and not removed, so that the user still counts as described.
         lacking.data[lacking.indices == np.repeat(tokens, np.diff(lacking.indptr))] = 0
-        without = self.combiner.score_items(
-            replace(query[owners], attributes=lacking), items[owners]
+        rows = np.arange(len(owners)).repeat(items.shape[1])
+        copies = replace(query[owners], attributes=lacking)
+        without = self.combiner.score_pairs(copies, rows, items[owners].ravel()).reshape(
+            -1, items.shape[1]
         )
         offsets = np.searchsorted(owners, np.arange(len(query) + 1))
         return _main_causes(scores.gather(items)[owners] - without, offsets, tokens)
@@ -98,7 +102,8 @@ class Explainer:
         """For the `wanted` items, the token that most ties each to its user's history."""
         tokens = np.full(items.shape, NO_ITEM)
         if (features := self.data.item_features) is not None and wanted.any():
-            profiles = scaled(query.history @ features.matrix, columns=features.is_value)
+            liked = query.in_cart if query.has_cart.all() else query.history
+            profiles = scaled(liked @ features.matrix, columns=features.distinctive)
             ties = features.matrix[items[wanted]] * profiles[np.nonzero(wanted)[0]]
             best = top_of_rows(ties.data, ties.indptr, 1, ties.indices)
             tokens[wanted] = np.where(best.scores > 0, best.items, NO_ITEM)[:, 0]
@@ -123,12 +128,35 @@ class Explainer:
         return float(np.median(demand[demand > 0]))
 
 
+@dataclass(frozen=True)
+class SimilarityExplainer(Explainer):
+    """Writes the reasons for lists of items that are alike."""
+
+    def reasons(self, scores: ModelScores, listed: np.ndarray) -> np.ndarray:
+        items, history = listed.clip(0), scores.query.history
+        tokens = self._shared_tokens(scores.query, items, listed != NO_ITEM)[..., None]
+        fans, own = self.data.fans, history.indices.repeat(items.shape[1])
+        have_fans = (fans[own] * fans[items.ravel()]).sum(axis=1).reshape(items.shape) > 1
+        clauses = [
+            _naming("shares {}", tokens, self._item_labels),
+            np.where(have_fans, "liked by the same people", ""),
+        ]
+        return _sentences(clauses, np.full(items.shape, "the most alike of what is left"))
+
+
+def _sentences(clauses: list[np.ndarray], defaults: np.ndarray) -> np.ndarray:
+    """For each place its clauses that are not empty, or else its default, as one sentence."""
+    rows = zip(*(each.ravel().tolist() for each in (defaults, *clauses)), strict=True)
+    texts = ("; ".join(filter(None, own)) or default for default, *own in rows)
+    return np.array([x[0].upper() + x[1:] for x in texts], object).reshape(defaults.shape)
+
+
 def _naming(
     clause: str, causes: np.ndarray, names: Callable[[np.ndarray], list[str]]
 ) -> np.ndarray:
     """For `causes`, (users, k, 1 or 2), the clause that names them, or an empty one."""
     clauses = np.full(causes.shape[:2], "", object)
-    if (has_any := causes[..., 0] != NO_ITEM).any():
+    if (has_any := (causes != NO_ITEM).any(axis=2)).any():
         distinct = np.unique(causes[causes != NO_ITEM])
         named = dict(zip(distinct.tolist(), map(printable, names(distinct)), strict=True))
         clauses[has_any] = [

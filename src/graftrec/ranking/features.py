@@ -20,7 +20,7 @@ from graftrec.util.sparse import entry_rows
 _HEAD_SAMPLE = 7
 """Of a signal's best items, how many show what its scale owes to each item of a history."""
 
-View = Literal["all", "recent", "last"]
+View = Literal["all", "recent", "last", "cart"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Signal:
     weight: float
     """Its weight in choosing candidates, and in ranking them where nothing was validated."""
     view: View = "all"
-    """The whole history; or one that fades by time, "recent", or by the order of events, "last"."""
+    """The whole history; one that fades by time, "recent", or by order, "last"; or the cart."""
     half_life: float | None = None
     """Of a view that fades, in items or events."""
     kind: str | None = None
@@ -40,6 +40,8 @@ class Signal:
 
     def seen_by(self, query: Query, constants: "Constants") -> Query:
         """The query as this signal's scorer is given it."""
+        if self.view == "cart":
+            return query.only_cart()
         if self.half_life is None:
             return query
         return query.faded(self.half_life, self.view == "last", constants.faded_away)
@@ -237,10 +239,16 @@ class RankerFeatures:
 
     def _of_users(self, form: str) -> np.ndarray:
         history = self.query.history
-        sizes = np.diff(history.indptr)
+        sizes = np.diff(history.indptr).clip(1)
+        if form == "cart_size":
+            return np.log(np.diff(self.query.in_cart.indptr).clip(1))
         if form == "recency":
             return self._recency(np.maximum.reduceat(self.query.times, history.indptr[:-1]))
-        return np.log(sizes if form == "size" else history.sum(axis=1) / sizes)
+        return np.log(
+            sizes
+            if form == "size"
+            else np.where(self.query.has_history, history.sum(axis=1) / sizes, 1)
+        )
 
     def _recency(self, times: np.ndarray) -> np.ndarray:
         later = self.item_stats.quantiles.later_share(times)
@@ -249,12 +257,12 @@ class RankerFeatures:
     @cached_property
     def _unseen(self) -> ItemFilter:
         is_whole = self.reference.count == self.query.catalogue
-        return ItemFilter(self.query.history, None if is_whole else self.reference.items)
+        return ItemFilter(self.query.known, None if is_whole else self.reference.items)
 
     @cached_property
     def _some_own(self) -> np.ndarray:
         """(users, m): the first few items of each history."""
-        history = self.query.history
+        history = self.query.known
         entries = history.indptr[:-1, None] + np.arange(self.constants.own_items)
         items = np.append(history.indices, NO_ITEM).take(entries, mode="clip")
         return np.where(entries < history.indptr[1:, None], items, NO_ITEM).astype(np.int32)

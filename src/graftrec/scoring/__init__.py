@@ -4,7 +4,7 @@ from graftrec.scoring.content import ContentScorer
 from graftrec.scoring.filters import ItemFilter
 from graftrec.scoring.head import HeadScorer
 from graftrec.scoring.linear import LinearScorer
-from graftrec.scoring.popularity import PopularityScorer, TrendScorer
+from graftrec.scoring.popularity import BasketPopularityScorer, PopularityScorer, TrendScorer
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
 from graftrec.scoring.subset import SubsetScorer
@@ -14,6 +14,7 @@ from graftrec.scoring.vectors import AppealScorer, AttributeScorer, VectorScorer
 SCORERS: dict[str, type[Scorer]] = {
     "appeal": AppealScorer,
     "attributes": AttributeScorer,
+    "basket-popularity": BasketPopularityScorer,
     "content": ContentScorer,
     "head": HeadScorer,
     "linear": LinearScorer,
@@ -29,6 +30,7 @@ __all__ = [
     "SCORERS",
     "AppealScorer",
     "AttributeScorer",
+    "BasketPopularityScorer",
     "ContentScorer",
     "HeadScorer",
     "ItemFilter",

@@ -40,6 +40,8 @@ class ContentScorer(Scorer):
     """A row's length is its number of tokens to this power. Cosines would favour thin rows."""
     popularity: np.ndarray | None = None
     """Given for a large catalogue, to retrieve from an inverted index in which it breaks ties."""
+    distinctive: np.ndarray | None = None
+    """The weight of each token in similarities. By default all have the same."""
 
     @staticmethod
     def prepared(features: sp.csr_array, is_value: np.ndarray, richness: float) -> sp.csr_array:
@@ -93,7 +95,8 @@ class ContentScorer(Scorer):
         return query.history.data * squares
 
     def similarities(self, items: np.ndarray, catalogue: int) -> Scores:
-        return self.scores(Query.from_single_items(items, catalogue))
+        """Cosines of the features."""
+        return self._cosines.scores(Query.from_single_items(items, catalogue))
 
     def with_items(self, data: Dataset, changed: np.ndarray) -> Self:
         assert data.item_features is not None
@@ -110,6 +113,14 @@ class ContentScorer(Scorer):
             raise ValueError("the directions do not fit the features")
         profiles = times(query.history, self.features)
         return profiles - times(sp.csr_array(profiles), self.common) @ self.common.T
+
+    @cached_property
+    def _cosines(self) -> Self:
+        return replace(
+            self,
+            features=unit_rows(scaled(self.features, columns=self.distinctive)),
+            common=self.common[:, :0],
+        )
 
     @cached_property
     def postings(self) -> tuple[np.ndarray, np.ndarray]:

@@ -62,6 +62,14 @@ class PopularityScorer(SharedScorer):
 
 
 @dataclass(frozen=True)
+class BasketPopularityScorer(PopularityScorer):
+    """Each item's share of the baskets that hold several items, as it was at the fit."""
+
+    def with_events(self, data: Dataset) -> Self:
+        return self
+
+
+@dataclass(frozen=True)
 class TrendScorer(PopularityScorer):
     """Each item's share of the likes, when a like's weight halves with age."""
 

@@ -8,11 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import Action, Events
+from graftrec.data.events import Events
 from graftrec.data.vocabulary import UNKNOWN
 from graftrec.scoring import kernels
 from graftrec.scoring.filters import row_arrays
-from graftrec.util.sparse import entry_rows, scaled, with_values
+from graftrec.util.sparse import entry_rows, inverse, scaled, with_values
+
+BACKGROUND = 0.4
+"""What a whole history counts for beside a cart, in a model that learned nothing about carts."""
 
 
 class Sequences(NamedTuple):
@@ -50,6 +53,8 @@ class Query:
     """The events behind `history`, with users numbered by their row."""
     is_live: np.ndarray | None = None
     """Whose history is happening now, so that their list should predict the next item."""
+    cart: Events | None = None
+    """What each user is about to take, and their list should go with; numbered as `events`."""
 
     @classmethod
     def from_events(cls, data: Dataset, users: np.ndarray, events: Events) -> "Query":
@@ -100,6 +105,22 @@ class Query:
             return np.zeros(len(self), bool)
         return np.diff(self.attributes.indptr) > 0
 
+    @property
+    def has_cart(self) -> np.ndarray:
+        if self.cart is None:
+            return np.zeros(len(self), bool)
+        return np.diff(self.in_cart.indptr) > 0
+
+    @cached_property
+    def in_cart(self) -> sp.csr_array:
+        """A 1 for each item in each user's cart."""
+        return (self.cart or Events.none()).seen(self.history.shape).astype(np.float32)
+
+    @cached_property
+    def known(self) -> sp.csr_array:
+        """The strength of each item in the history or the cart."""
+        return self.history if self.cart is None else self.history.maximum(self.in_cart)
+
     @cached_property
     def times(self) -> np.ndarray:
         """`latest` as a flat array, with infinity for now."""
@@ -117,7 +138,7 @@ class Query:
         rows = np.arange(len(self) + 1, dtype=events.user.dtype)
         offsets = np.searchsorted(events.user, rows)
         entries = kernels.positions(*row_arrays(history), offsets, events.item)
-        liked = np.flatnonzero((entries >= 0) & is_positive(events))
+        liked = np.flatnonzero((entries >= 0) & events.is_positive)
         order = liked[np.lexsort((events.order[liked], events.time[liked], events.user[liked]))]
         offsets = np.searchsorted(events.user[liked], rows)
         return Sequences(offsets, events.item[order], events.time[order], entries[order])
@@ -148,6 +169,28 @@ class Query:
         faded = replace(self, history=with_values(self.history, self.history.data * fading))
         return faded.only_entries(np.flatnonzero(fading >= least))
 
+    def only_cart(self) -> "Query":
+        """With the cart in place of the history, for unknown users."""
+        return Query(np.full(len(self), UNKNOWN), self.in_cart, events=self.cart)
+
+    def with_cart_as_history(self) -> "Query":
+        """With each cart as the latest events of its history, whose other items count less."""
+        assert self.cart is not None and self.events is not None and self.latest is not None
+        cart, has_cart = self.in_cart, self.has_cart
+        shares = BACKGROUND * (cart.sum(axis=1) * inverse(self.history.sum(axis=1))).clip(max=1)
+        history = scaled(self.history, np.where(has_cart, shares, 1)).maximum(cart)
+        times = np.full(history.nnz, np.nan)
+        times[kernels.positions(*row_arrays(history), *row_arrays(self.history))] = self.latest.data
+        times[kernels.positions(*row_arrays(history), *row_arrays(cart))] = np.nan
+        return replace(
+            self,
+            users=np.where(has_cart, UNKNOWN, self.users),
+            history=history,
+            latest=sp.csr_array((times, history.indices, history.indptr), history.shape),
+            events=self.events + self.cart,
+            is_live=has_cart if self.is_live is None else has_cart | self.is_live,
+        )
+
     def without(self, entries: np.ndarray) -> "Query":
         """Less these entries of `history`."""
         return self.only_entries(np.delete(np.arange(self.history.nnz), entries))
@@ -170,13 +213,7 @@ class Query:
             x if x is None else renumbered(x, numbers, catalogue)
             for x in (self.history, self.latest)
         )
-        return replace(self, history=history, latest=latest, events=events)
-
-
-def is_positive(events: Events) -> np.ndarray:
-    """Which events speak for their item, unlike a return, a dislike or the undoing of another."""
-    is_against = (events.action < 0) | (events.action == Action.DISLIKE)
-    return ~(is_against | (events.weight <= 0) | (events.quantity <= 0))
+        return replace(self, history=history, latest=latest, events=events, cart=None)
 
 
 def renumbered(matrix: sp.csr_array, numbers: np.ndarray, columns: int) -> sp.csr_array:

@@ -15,7 +15,8 @@ from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from graftrec.messages import GraftrecError, note, quote
-from graftrec.model.pipeline import nearest_items
+from graftrec.model.pipeline import Pipeline, item_query
+from graftrec.scoring import ItemFilter
 from graftrec.server import explorer
 from graftrec.server.handlers import Json, answers
 from graftrec.server.http import (
@@ -144,7 +145,9 @@ def _similar(snapshot: Snapshot, asked: SimilarRequest) -> Json:
     loaded = snapshot.loaded
     if (number := loaded.item_numbers.get(asked.item)) is None:
         raise HTTPException(404, f"the model does not know the item {quote(asked.item)}.")
-    top = nearest_items(loaded.model.combiner, np.array([number]), snapshot.available, asked.k)
+    query = item_query(loaded.model.data, np.array([number]), "alike")
+    pipeline = Pipeline(loaded.model.combiner, asked.k).for_similar("alike")
+    top = pipeline.recommend(query, ItemFilter(query.history, snapshot.available)).top
     return {"items": loaded.to_json(top.items[0].tolist(), top.scores[0].tolist())}
 
 
