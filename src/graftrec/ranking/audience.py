@@ -12,7 +12,7 @@ from graftrec.scoring.filters import marks
 from graftrec.scoring.item_stats import TimeQuantiles
 from graftrec.scoring.scores import times
 from graftrec.scoring.topk import NO_ITEM, TopK, blocks, top_k
-from graftrec.util.sparse import entry_rows, inverse, scaled, with_values
+from graftrec.util.sparse import entry_rows, inverse
 
 PERIOD = 0.05
 """The coming period, as a share of the log's likes."""
@@ -20,14 +20,15 @@ HALF_LIFE = 0.4
 """Of a like, as evidence of how active its user is, in the same unit."""
 RETRIEVED, PER_LISTED = 1_000, 3
 """Users who reach the ranker for each item: this many, or so many for each that is listed."""
-NEIGHBOURS = 200
-OWN_WEIGHT = 10
-"""In retrieving users, a like of the item itself counts as much as this many of its nearest."""
+NEIGHBOURS, ALIKE_WEIGHT = 20, 0.1
+"""In retrieving users, so many items that are like it together count this much for an item."""
+DIRECT_WEIGHT = 0.2
+"""Of a user's own likes of the item, beside the walk."""
 
 
 @dataclass(frozen=True)
 class Audience:
-    """Retrieves users by their likes of similar items, and ranks those by the whole model."""
+    """Retrieves users by their likes of related items, and ranks those by the whole model."""
 
     data: Dataset
     combiner: Combiner
@@ -70,13 +71,17 @@ class Audience:
         return top_k(-np.expm1(-chances * self.activity[candidates]), k, candidates)
 
     def _affinities(self, items: np.ndarray) -> np.ndarray:
-        """(items, users): a cheap estimate of the order in which the model would put the users."""
-        singles = Query.from_single_items(items, len(self.data.items))
-        near = self.combiner.alike.rank(singles, ItemFilter(singles.history), NEIGHBOURS)
-        weights = marks(near.items, singles.catalogue)
-        by_item = np.take_along_axis(near.scores, np.argsort(near.items, axis=1), axis=1)
-        weights = with_values(weights, by_item[np.isfinite(by_item)])
-        weights = scaled(weights, inverse(near.scores[:, 0])) + OWN_WEIGHT * singles.history
-        strength = self.data.likes.strength
-        shares = times(strength, weights.T.toarray()).T * inverse(strength.sum(axis=1) + 5)
-        return (shares + 0.3 * shares.mean(axis=1, keepdims=True) + 1e-9) * self.activity
+        """(items, users): a cheap estimate of the order in which the model would put the users.
+
+        It is the probability of a walk from the user to the item through an item and a user that
+        lie between. An item with few likes is also reached through the items that are like it.
+        """
+        strength, size = self.data.likes.strength, len(self.data.items)
+        singles = Query.from_single_items(items, size)
+        near = self.combiner.alike.rank(singles, ItemFilter(singles.history), NEIGHBOURS).items
+        ends = singles.history + marks(near, size) * (ALIKE_WEIGHT / NEIGHBOURS)
+        per_user = inverse(strength.sum(axis=1))[:, None]
+        direct = times(strength, ends.T.toarray()) * per_user
+        by_item = (strength.T @ direct) * inverse(strength.sum(axis=0))[:, None]
+        walked = times(strength, by_item) * per_user
+        return (walked + DIRECT_WEIGHT * direct + 1e-9).T * self.activity
