@@ -160,6 +160,10 @@ def test_a_killed_fit_resumes_to_the_same_model(shop, cli):
 
     cli(*fit, "-o", "straight.graft")
     assert "resumed after epoch" in said
+    resumed = graftrec.load("long.graft")
+    fitted_at = graftrec.load("straight.graft").card.fitted_at
+    resumed.card = resumed.card.model_copy(update={"fitted_at": fitted_at})
+    resumed.save("long.graft")
     assert Path("long.graft").read_bytes() == Path("straight.graft").read_bytes()
     assert not list(Path("kept").iterdir())
 

@@ -1,8 +1,10 @@
 """`fit`: from the user's tables to a recommender."""
 
+import os
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from graftrec import presets
@@ -18,7 +20,9 @@ from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, note, quote
 from graftrec.model.card import ModelCard
 from graftrec.model.recommender import Recommender
-from graftrec.model.saved import Origin, Refitted
+from graftrec.model.saved import Origin, Refitted, taking_in
+from graftrec.store.databases import find_database, store_beside
+from graftrec.store.event_store import erased_in
 from graftrec.training.devices import checked_run
 from graftrec.training.distributed import joined
 from graftrec.util.paths import PathLike
@@ -43,6 +47,7 @@ def fit(
     repeats: bool | None = None,
     budget: float | None = None,
     like: Recommender | PathLike | None = None,
+    store: PathLike | None = None,
     device: str = "cpu",
     distributed: bool = False,
     checkpoints: PathLike | None = None,
@@ -74,6 +79,8 @@ def fit(
         budget: Seconds to finish in, by leaving work out.
         like: An earlier model, whose options, blend, data rules and updates are kept without
             validating. Saved to the path given here, the result also keeps updates made meanwhile.
+        store: A server's store of events, as for `update`. Its erased users are left out, and with
+            `like` its events are trained on. The default is the file beside the path `like`.
         device: "cpu" or "cuda".
         distributed: Share the training with the other processes of torch.distributed, which must
             make the same call. Each returns the whole model.
@@ -101,6 +108,12 @@ def fit(
     run = checked_run(0 if seed is None else seed, device, quiet, budget, started)
 
     with joined(run, algorithm) if distributed else nullcontext(run) as run:
+        database = find_database(
+            store or (store_beside(like) if isinstance(like, str | os.PathLike) else None)
+        )
+        # Processes would find different events there. A server adds them to this model anyway.
+        if earlier is not None and not distributed:
+            earlier = taking_in(earlier, database, store)
         earlier_data = None if earlier is None else earlier.data
         data, summary = read_dataset(
             events,
@@ -111,7 +124,9 @@ def fit(
             algorithm.uses,
             user_links=user_links,
             item_links=item_links,
+            erased_keys=erased_in(database),
         )
+        fitted_at = datetime.now(UTC)
         if earlier is not None and data.rules.goal != earlier.data.rules.goal:
             raise GraftrecError(
                 "--like keeps what was chosen for the earlier model, so it cannot go with another "
@@ -145,6 +160,7 @@ def fit(
         repeats=holdout.repeats,
         left_out=learned.left_out,
         like_earlier=earlier is not None,
+        fitted_at=fitted_at,
     )
     run.reporter.say(card.evidence())
     fitted = Recommender(card, replace(data, texts=Texts()), learned.combiner)

@@ -59,8 +59,7 @@ def test_nothing_of_the_person_is_left_and_others_keep_their_lists(model, tmp_pa
 
 
 def test_neither_a_replay_nor_a_refit_brings_them_back(saved, caplog):
-    digits = graftrec.load(saved).data.forgotten_hash(GONE)
-    graftrec.update(saved, forget=GONE)
+    hashes = set(graftrec.update(saved, forget=GONE).data.forgotten.hashes)
 
     graftrec.update(saved, events=EVENTS, **TABLES)
     assert not has_trace(saved)
@@ -69,8 +68,8 @@ def test_neither_a_replay_nor_a_refit_brings_them_back(saved, caplog):
     assert not has_trace(saved)
     assert caplog.text.count("left out all rows of 1 erased user") == 4
     assert GONE not in caplog.text
-    assert graftrec.load(saved).data.forgotten_hash(GONE) == digits
-    assert fit(EVENTS[1:]).data.forgotten_hash(GONE) != digits
+    assert set(graftrec.load(saved).data.forgotten.hashes) == hashes
+    assert not hashes & set(fit(EVENTS[1:]).update(forget=GONE).data.forgotten.hashes)
 
 
 def test_a_refit_that_was_under_way_drops_them_too(saved):

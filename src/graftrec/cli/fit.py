@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import graftrec
-from graftrec.cli.flags import Device, EventsFile, Items, ModelFile, Quiet, Users, table
+from graftrec.cli.flags import Device, EventsFile, Items, ModelFile, Quiet, Store, Users, table
 from graftrec.cli.schema import ItemLinks, UserLinks, with_rules
 from graftrec.options import parse_settings
 from graftrec.util.files import check_output
@@ -58,6 +58,7 @@ def fit(
         Path | None,
         Option(metavar="MODEL", help="Keep this model's choices and updates; do not tune."),
     ] = None,
+    store: Store = None,
     device: Device = "cpu",
     distributed: Annotated[
         bool, Option("--distributed", help="Share the training among the processes of torchrun.")
@@ -75,6 +76,7 @@ def fit(
     """Learn a model from events, and save it. Run it again to resume after a stop."""
     started, options = time.monotonic(), parse_settings(settings or [])
     from graftrec.model.file.format import check_model_output
+    from graftrec.store.databases import store_beside
 
     check_output(output, events, users, items, user_links, item_links, *options.values())
     check_model_output(output)
@@ -95,6 +97,7 @@ def fit(
         repeats=repeats,
         budget=budget,
         like=like,
+        store=store or store_beside(*filter(None, (like, output))),
         device=device,
         distributed=distributed,
         checkpoints=checkpoints,
@@ -123,6 +126,7 @@ def update(
     retire: Annotated[str | None, table("Items never to recommend again.")] = None,
     restore: Annotated[str | None, table("Retired items to bring back.")] = None,
     forget: Annotated[str | None, table("Users to erase, also from all later input.")] = None,
+    store: Store = None,
     append: Annotated[
         bool, Option("--append", help="Add every event, even one that equals an earlier one.")
     ] = False,
@@ -143,5 +147,6 @@ def update(
         restore=restore,
         forget=forget,
         append=append,
+        store=store,
     )
     Reporter().say(f"saved {output or model}: {updated.description.headline}")

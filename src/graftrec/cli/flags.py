@@ -43,3 +43,11 @@ Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work.")
 ]
 Quiet = Annotated[bool, Option("-q", "--quiet", help="No summary or progress.")]
+Store = Annotated[
+    str | None,
+    Option(
+        metavar="URL",
+        help="Where posted events live: postgresql://..., an SQLite file, or none. Default: "
+        "MODEL.events.sqlite.",
+    ),
+]

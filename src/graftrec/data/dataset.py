@@ -160,10 +160,6 @@ class Dataset:
         """Which of these user ids were erased."""
         return self.forgotten.has(ids) if self.forgotten else np.zeros(len(ids), bool)
 
-    def forgotten_hash(self, user: str) -> str:
-        """The 16 hex digits by which this model and its refits know an id once it is erased."""
-        return f"{self.forgotten.hashes_of([user])[0]:016x}"
-
     def most_popular(self, count: int) -> np.ndarray:
         """The `count` items with the most likes, or all that have any, in ascending order."""
         items = self.active_items

@@ -42,7 +42,8 @@ def without_users(data: Dataset, users: np.ndarray, fixed_items: int) -> Dataset
         updates = updates.without("item", ids)
     # Later events are numbered from the last one that is left.
     firsts = {x: min(y, getattr(data, x).next_order) for x, y in updates.first_orders.items()}
-    return replace(data, updates=replace(updates, first_orders=firsts))
+    posted = updates.posted.within("events", data.events).within("guests", data.guests)
+    return replace(data, updates=replace(updates, first_orders=firsts, posted=posted))
 
 
 def without_mentions(data: Dataset) -> Dataset:

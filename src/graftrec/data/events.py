@@ -320,6 +320,11 @@ def _matrices(
     return [sp.csr_array((x, item.astype(index), offsets.astype(index)), shape) for x in values]
 
 
+def basket_of(sessions: np.ndarray) -> np.ndarray:
+    """`Events.basket` for these hashes of sessions."""
+    return np.where(sessions == NO_SESSION, NO_SESSION, sessions & 2**31 - 1).astype(np.int32)
+
+
 def _ranges(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The `counts` numbers from each of `starts` on, in a row."""
     return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())

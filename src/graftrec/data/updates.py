@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.links import LinkList
+from graftrec.data.posted import Posted
 
 
 @dataclass(frozen=True)
@@ -60,10 +61,11 @@ class Updates:
     """For "user" and "item", the tables in the order in which they were sent."""
     links: dict[str, LinkList]
     """For "user" and "item", if any were sent."""
+    posted: Posted
 
     @classmethod
     def none(cls) -> "Updates":
-        return cls({}, {"user": [], "item": []}, {})
+        return cls({}, {"user": [], "item": []}, {}, Posted({}, {}))
 
     def with_events(self, field: str, next_order: int) -> "Updates":
         """Noting that the dataset's `field` is about to gain events, numbered from `next_order`."""

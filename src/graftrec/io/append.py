@@ -3,6 +3,7 @@
 Known ids keep their numbers.
 """
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,8 @@ from graftrec.data.events import NO_KIND, Events
 from graftrec.data.features import Features
 from graftrec.data.links import LinkList
 from graftrec.data.names import is_made_up
+from graftrec.data.posted import Posted, are_logged
+from graftrec.data.schema import Schema
 from graftrec.data.updates import SentTable
 from graftrec.data.vocabulary import UNKNOWN
 from graftrec.io.attributes import with_attributes
@@ -31,9 +34,17 @@ def with_log(data: Dataset, log: EventLog, *, all_new: bool = False) -> Dataset:
     data = data.with_ids("user", log.users.filled).with_ids("item", log.items.values)
     later = {"events": log.numbered(data.users, data.items), "guests": log.guests(data.items)}
     for field, events in later.items():
+        before, data = getattr(data, field), _without_posted(data, field, events)
         known = getattr(data, field)
         data = _with_events(data, field, known + events if all_new else known.merged(events))
+        if getattr(data, field) is not before:
+            data = _with_record(data, replace(data.updates.posted, log_read_at=time.time()))
     return data
+
+
+def with_posted(data: Dataset, field: str, events: Events) -> Dataset:
+    """Add a store's events to the "events" or "guests"."""
+    return _with_appended(data, field, events, np.ones(len(events), bool))
 
 
 def with_table(data: Dataset, table: FeatureTable, role: str, *, new_only: bool = False) -> Dataset:
@@ -119,16 +130,51 @@ def with_updates_of(data: Dataset, source: Dataset, tables: dict[str, list[SentT
         if field == "events":
             data = data.with_ids("user", source.users.ids[np.unique(sent_events.user)])
         related = _renumbered(events.of_pairs(sent_events), source, data, field)
-        known, is_sent = getattr(data, field), related.order >= first
-        lacking = _not_logged(related[is_sent], known.of_pairs(related), related[~is_sent])
-        # Numbered from 0, or the numbers would grow with every refit.
-        ranks = np.argsort(np.argsort(lacking.order)).astype(np.int32)
-        data = _with_events(data, field, known + replace(lacking, order=ranks))
-    return data
+        logged, is_sent = getattr(data, field).of_pairs(related), related.order >= first
+        is_posted = source.updates.posted.flags(field, later := related[is_sent])
+        is_lacking = _are_not_logged(later, is_posted, logged, related[~is_sent], data.rules)
+        data = _without_posted(data, field, later[is_lacking & ~is_posted])
+        data = _with_appended(data, field, later[is_lacking], is_posted[is_lacking])
+    return _with_record(data, data.updates.posted.up_to(source.updates.posted))
 
 
-def _not_logged(sent: Events, logged: Events, logged_before: Events) -> Events:
-    """The `sent` events that the log has not gained. One with no time may match any time."""
+def _with_appended(data: Dataset, field: str, events: Events, is_posted: np.ndarray) -> Dataset:
+    # Numbered from 0, or the numbers would grow with every refit.
+    known, ranks = getattr(data, field), np.argsort(np.argsort(events.order)).astype(np.int32)
+    if is_posted.any():
+        orders = known.next_order + ranks[is_posted]
+        data = _with_record(data, data.updates.posted.with_orders(field, orders))
+    return _with_events(data, field, known + replace(events, order=ranks))
+
+
+def _without_posted(data: Dataset, field: str, logged: Events) -> Dataset:
+    """Without the posted events that the `logged` ones are about to replace."""
+    known, record = getattr(data, field), data.updates.posted
+    if not (is_gone := record.flags(field, known)).any():
+        return data
+    is_gone[is_gone] = are_logged(known[is_gone], logged - known[~is_gone], data.rules)
+    if len(left := known[~is_gone]) == len(known):
+        return data
+    first = min(data.updates.first_orders[field], left.next_order)
+    updates = replace(
+        data.updates,
+        first_orders=data.updates.first_orders | {field: first},
+        posted=record.within(field, left),
+    )
+    return replace(data, updates=updates, **{field: left})
+
+
+def _with_record(data: Dataset, posted: Posted) -> Dataset:
+    return replace(data, updates=replace(data.updates, posted=posted))
+
+
+def _are_not_logged(
+    sent: Events, is_posted: np.ndarray, logged: Events, logged_before: Events, rules: Schema
+) -> np.ndarray:
+    """Which of the `sent` events the log has not gained.
+
+    One with no time may match any time, and one that was posted a time near its own.
+    """
 
     def comparable(events: Events) -> Events:
         # Each fit has its own unit of weight, and an update need not give quantities.
@@ -139,7 +185,9 @@ def _not_logged(sent: Events, logged: Events, logged_before: Events) -> Events:
     is_missing, untimed = wanted.is_missing_from(gained).copy(), np.isnan(sent.time)
     left = gained - wanted[~untimed]
     is_missing[untimed] = wanted[untimed].is_missing_from(replace(left, time=left.time * np.nan))
-    return sent[is_missing]
+    if (loose := is_missing & is_posted).any():
+        is_missing[loose] = ~are_logged(wanted[loose], gained - wanted[~is_missing], rules)
+    return is_missing
 
 
 def _renumbered(events: Events, source: Dataset, data: Dataset, field: str) -> Events:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.events import NO_SESSION, Action, Events
+from graftrec.data.events import NO_SESSION, Action, Events, basket_of
 from graftrec.data.names import USUAL_NAMES, plain
 from graftrec.data.schema import Schema
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
@@ -92,9 +92,8 @@ class EventLog:
         item = self.items.numbers_in(items)
         order = np.arange(len(item), dtype=np.int32)
         amounts = self.rating, self.time, self.weight, self.quantity
-        baskets = np.where(self.sessions == NO_SESSION, NO_SESSION, self.sessions & 2**31 - 1)
         events = Events(
-            user, item, *amounts, order, self.action, baskets.astype(np.int32), self.kind
+            user, item, *amounts, order, self.action, basket_of(self.sessions), self.kind
         )
         rows = rows & self.is_event & (item >= 0)
         return (events if rows.all() else events[rows]).sorted()
@@ -257,8 +256,7 @@ def _with_session_column(table: Table, rules: Schema) -> Schema:
 def _read_sessions(table: Table, rules: Schema) -> np.ndarray:
     if (name := rules.column("session")) is None:
         return np.broadcast_to(np.int64(NO_SESSION), len(table))
-    # Format 3 kept 31 bits, and its events must be recognised if they are sent again.
-    return session_hashes(table.column(name)) >> 32 * rules.literal
+    return session_hashes(table.column(name), rules)
 
 
 def _keyed_by_session(

@@ -1,5 +1,6 @@
 """Reading ids: mending what spreadsheets do to them, and telling whom they stand for."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -9,17 +10,20 @@ import pyarrow.compute as pc
 
 from graftrec.data.events import NO_SESSION
 from graftrec.data.names import PERSON_NAMES, plain, words
+from graftrec.data.schema import Schema
 from graftrec.data.vocabulary import UNKNOWN, Vocabulary
-from graftrec.io.parse import parse_numbers, says_nothing
+from graftrec.io.parse import NO_VALUE, parse_numbers, says_nothing
 from graftrec.io.table import Column, Table, as_arrow, matches
 from graftrec.messages import count, examples, note, quote
 
+_SUSPECT = r"^'|\.0$|[Ee]\+"
+"""What a spreadsheet may have left in an id."""
 _NOBODY = r"(?i)\(?(?:anon(?:ymous)?|guest|not set|undefined|nil|0{8}[-0]*)\)?"
 
 
 def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
     """Mend a column that a spreadsheet turned into `17850.0`; refuse ids that lost digits."""
-    if column.dtype.kind != "f" and not matches(column.values, r"^'|\.0$|[Ee]\+").any():
+    if column.dtype.kind != "f" and not matches(column.values, _SUSPECT).any():
         return column
     values, filled, lost = column.values, column.filled, _is_rounded(column)
     if lost.any():
@@ -95,15 +99,31 @@ def respelled(key: Column, known: Vocabulary) -> Column:
     return replace(key, values=values)
 
 
-def session_hashes(sessions: Column) -> np.ndarray:
+def session_hashes(sessions: Column, rules: Schema) -> np.ndarray:
     """For each row 63 bits, so that a model holds no session id yet knows a file sent twice.
 
     Among ten million sessions, the chance that any two share a hash is 1 in 180,000.
     """
     ids = np.asarray(pc.replace_substring_regex(as_arrow(sessions.values), r"\.0$", ""))
-    hashes = (pd.util.hash_array(ids, categorize=False) >> np.uint64(1)).astype(np.int64)
+    hashes = _hashed(ids, rules)
     hashes[says_nothing(sessions.values) | _is_rounded(sessions)] = NO_SESSION
     return hashes[sessions.codes]
+
+
+def session_hash(session: str, rules: Schema) -> int:
+    """As `session_hashes`, for one id."""
+    return int(_hashed(np.array([session.removesuffix(".0")], object), rules)[0])
+
+
+def _hashed(ids: np.ndarray, rules: Schema) -> np.ndarray:
+    # Format 3 kept 31 bits, and its events must be recognised if they are sent again.
+    dropped = np.uint64(33 if rules.literal else 1)
+    return (pd.util.hash_array(ids, categorize=False) >> dropped).astype(np.int64)
+
+
+def is_plain_id(text: str) -> bool:
+    """Whether nothing here would mend or refuse this id, or take it for no session."""
+    return not (re.search(_SUSPECT, text) or text.lower() in NO_VALUE)
 
 
 def guest_id(users: Column) -> str | None:

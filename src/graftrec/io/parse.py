@@ -13,9 +13,9 @@ from graftrec.data.schema import DateOrder
 from graftrec.io.table import Column, as_arrow, matches
 from graftrec.messages import GraftrecError, examples, quote
 
-_NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
-_NO_VALUE += ["unrated", "not rated", "no rating", "infinity", "-infinity"]
-_NO_VALUES = pa.array(_NO_VALUE, pa.large_string())
+NO_VALUE = ["", "-", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "unknown", "\\n"]
+NO_VALUE += ["unrated", "not rated", "no rating", "infinity", "-infinity"]
+_NO_VALUES = pa.array(NO_VALUE, pa.large_string())
 _YEAR_1, _YEAR_10000 = -62_135_596_801, 253_402_300_800
 _SPREADSHEET_1970 = 25_569
 _NUMERIC_DATE = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"

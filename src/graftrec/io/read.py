@@ -1,5 +1,6 @@
 """From the user's tables to a dataset and its summary."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -40,12 +41,14 @@ def read_dataset(
     *,
     user_links: Source | None = None,
     item_links: Source | None = None,
+    erased_keys: Collection[int] = (),
 ) -> tuple[Dataset, Summary]:
     """Read the tables of a fit, and check that the result is plausible.
 
     `earlier` is the data of a model that is being refitted. Its rules hold where `rules` says
     nothing, and what it has from updates is kept. Raw text is kept only where `uses` has "review"
-    or "description", and an encoder runs only where it has "item".
+    or "description", and an encoder runs only where it has "item". The users whose `id_key` is
+    among `erased_keys` are left out, like those whom `earlier` has forgotten.
     """
     if rules.encoder is not None and (folder := Path(rules.encoder).expanduser()).is_dir():
         rules = rules.with_(encoder=str(folder.resolve()))  # An update may run elsewhere.
@@ -80,7 +83,7 @@ def read_dataset(
         events=log.numbered(user.ids, item.ids),
         rules=settled.with_embeddings(user.embeddings | item.embeddings),
         item_attributes=item.attributes(),
-        forgotten=forgotten,
+        forgotten=forgotten.with_keys(erased_keys),
         user_features=user.features,
         item_features=item.features,
         user_embeddings=user.embeddings,

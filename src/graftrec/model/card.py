@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import AwareDatetime, BaseModel
 
 from graftrec.io.summary import Summary
 from graftrec.messages import Readable, count, printable
@@ -145,6 +145,8 @@ class ModelCard(BaseModel, frozen=True):
     """The scorers that `auto` did without, each with the reason."""
     like_earlier: bool = False
     """Whether the options and `validation` are those of an earlier model."""
+    fitted_at: AwareDatetime | None = None
+    """When the fit had read its data. Formats before 4 do not say."""
 
     def evidence(self) -> str:
         """The lines that end a fit."""

@@ -8,6 +8,7 @@ from graftrec.data.dataset import Dataset
 from graftrec.data.vocabulary import UNKNOWN
 from graftrec.messages import GraftrecError, note
 from graftrec.model.file.format import Contents
+from graftrec.util.scratch import delete_abandoned_scratch
 
 
 def without_traces(model: Contents, left: Dataset, users: np.ndarray) -> Contents:
@@ -27,8 +28,12 @@ def without_traces(model: Contents, left: Dataset, users: np.ndarray) -> Content
     return model._replace(card=model.card.model_copy(update={"summary": summary}), retired=retired)
 
 
-def delete_checkpoints() -> None:
-    """Delete all in the user's cache: they hold users' vectors, and do not say for which model."""
+def delete_copies() -> None:
+    """Delete the cache's checkpoints, and the models that killed servers have left behind.
+
+    They hold users' data, and do not say for which model, so all of them go.
+    """
+    delete_abandoned_scratch()
     # By name, since the cache is built on the model file, and so cannot be imported here.
     folder = import_module("graftrec.cache.disk").DiskCache.at(None).folder
     for path in folder.glob("*.run"):

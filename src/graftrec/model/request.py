@@ -37,6 +37,15 @@ class Listed(NamedTuple):
     """Users x items."""
 
 
+class Stored(NamedTuple):
+    """What a server has of a request's users. It takes the place of the model's own events."""
+
+    events: Events
+    """Users are numbered by their place in the request."""
+    is_live: np.ndarray
+    """Who is on a visit, and so should get the next item."""
+
+
 @dataclass(frozen=True)
 class Request:
     """All that is known of the users who were asked for, one row each."""
@@ -55,6 +64,7 @@ class Request:
         history: EventLog | None = None,
         table: FeatureTable | None = None,
         repeats: bool = False,
+        stored: Stored | None = None,
     ) -> "Request":
         """`history` adds to the users' events; a row of `table` replaces their attributes."""
         users = Vocabulary(pd.Index(ids.unique(), dtype="str"), data.users.integer)
@@ -66,7 +76,7 @@ class Request:
             note_unknown(history.items.values, data.items, "item", history.name, fate)
             later = history.numbered(users, data.items)
             strangers &= ~users.ids.isin(history.users.values)
-        query, barred = build_query(data, numbers, later, repeats)
+        query, barred = build_query(data, numbers, later, repeats, stored)
         if table is not None and data.user_features is not None:
             assert query.attributes is not None
             given = np.flatnonzero(users.ids.isin(table.key.values))
@@ -146,15 +156,16 @@ def build_filter(
 
 
 def build_query(
-    data: Dataset, users: np.ndarray, later: Events, repeats: bool
+    data: Dataset, users: np.ndarray, later: Events, repeats: bool, stored: Stored | None = None
 ) -> tuple[Query, sp.csr_array]:
     """The query, and what each user is not to be given. `later` numbers users by their place."""
     events = later
-    if (users != UNKNOWN).any():
-        events = data.events.of_users(users)
+    if stored is not None or (users != UNKNOWN).any():
+        events = data.events.of_users(users) if stored is None else stored.events
         # An event that is given again counts once, in its new place.
         events = (events - later) + later if len(later) else events
     is_live = np.bincount(later.user[np.isnan(later.time)], minlength=len(users)) > 0
+    is_live = is_live if stored is None else is_live | stored.is_live
     query = replace(Query.from_events(data, users, events), is_live=is_live)
     seen = events.seen(query.history.shape)
     return query, data.with_own_items(seen > query.history.sign() if repeats else seen, users)

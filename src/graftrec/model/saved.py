@@ -7,32 +7,68 @@ from typing import Any
 
 import pandas as pd
 
+from graftrec.data.forgotten import erasure_keys
 from graftrec.data.updates import Updates
+from graftrec.io.item_lists import read_user_ids
 from graftrec.messages import GraftrecError, note
+from graftrec.model.erasing import delete_copies
 from graftrec.model.file.format import check_model_output, read
 from graftrec.model.recommender import Recommender, load
-from graftrec.model.updating import with_changes_since
+from graftrec.model.updating import with_changes_since, with_store
+from graftrec.store.databases import Database, find_database, store_beside
+from graftrec.store.event_store import EventStore
 from graftrec.util.files import check_output, lock
 from graftrec.util.paths import PathLike
 
 
 def update(
-    path: PathLike, output: PathLike | None = None, *, append: bool = False, **changes: Any
+    path: PathLike,
+    output: PathLike | None = None,
+    *,
+    append: bool = False,
+    store: PathLike | None = None,
+    **changes: Any,
 ) -> Recommender:
-    """`Recommender.update` on a saved model, written back in place unless `output` is given."""
-    if all(each is None for each in changes.values()):
-        raise GraftrecError(
-            "nothing to update. Give --events, --users, --items, links, --retire or --forget."
-        )
+    """`Recommender.update` on a saved model, written back in place unless `output` is given.
+
+    It first takes in the events and erasures of a server's `store`, which is a postgresql://
+    address, an SQLite file or "none". The default is the file beside the model, if there is one.
+    """
     source, output = Path(path).expanduser(), Path(output or path).expanduser()
+    database = find_database(store or store_beside(source, output))
+    if database is None and all(each is None for each in changes.values()):
+        raise GraftrecError(
+            "nothing to update. Give --events, --users, --items, links, --retire, --forget or "
+            "--store."
+        )
     check_output(output, *changes.values())
     # Without the lock, the later of two updates at once would undo the earlier.
     with lock(output):
-        model = load(source).update(**changes, append=append)
+        model, forgotten = load(source), []
+        if changes.get("forget") is not None:
+            forgotten = changes["forget"] = read_user_ids(changes["forget"], model.data)
+        model = taking_in(model, database, store).update(**changes, append=append)
         with suppress(FileNotFoundError, PermissionError):  # A private model's copy is private too.
             output.chmod(output.stat().st_mode & (source.stat().st_mode | 0o700))
         model.save(output)
+    if forgotten and database is not None:
+        with EventStore(database) as events:
+            events.erase(erasure_keys(forgotten), model.data.updates.posted.positions)
+            events.purge()
     return model
+
+
+def taking_in(model: Recommender, database: Database | None, given: PathLike | None) -> Recommender:
+    """A copy of `model` with the events and erasures of a store. `given` is the user's --store."""
+    if database is None:
+        if given is None and model.data.updates.posted.positions:
+            note("this model has events from a store, but none is beside it. Give --store.")
+        return model
+    with EventStore(database) as store:
+        later = Recommender(*with_store(model._contents, store))
+    if len(later.data.forgotten.hashes) > len(model.data.forgotten.hashes):
+        delete_copies()
+    return later
 
 
 @dataclass(frozen=True)

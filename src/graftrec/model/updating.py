@@ -8,6 +8,7 @@ import pandas as pd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.erasure import without_mentions, without_users
+from graftrec.data.posted import Posted
 from graftrec.data.updates import Updates
 from graftrec.data.vocabulary import UNKNOWN
 from graftrec.io import append
@@ -19,8 +20,10 @@ from graftrec.io.item_lists import ItemList, ItemSource, read_user_ids
 from graftrec.io.links import read_links
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, examples, note
-from graftrec.model.erasing import delete_checkpoints, without_traces
+from graftrec.model.erasing import delete_copies, without_traces
 from graftrec.model.file.format import Contents
+from graftrec.model.posted import PostedEvents
+from graftrec.store.event_store import EventStore
 from graftrec.util.paths import InputPath
 
 
@@ -52,7 +55,7 @@ def updated(
     if retire is not None and model.data.rules.items_are_users:
         retired = retired[~model.data.is_forgotten(retired)]
     if forget is not None:
-        delete_checkpoints()
+        delete_copies()
     return model._replace(retired=retired)
 
 
@@ -160,6 +163,21 @@ def with_forgotten(model: Contents, source: ItemSource) -> Contents:
     if unknown := int(is_unknown.sum()):
         note(f"the model does not know {unknown:,} of the users to forget, and never will.")
     data = replace(model.data, forgotten=model.data.forgotten.with_ids(ids))
+    return _with_data(model, data, np.arange(0))
+
+
+def with_store(model: Contents, store: EventStore) -> Contents:
+    """With all of the store's erasures, and the events after the model's position in it."""
+    state, before, record = store.state(), model.data, model.data.updates.posted
+    if gap := store.gap(record.positions):
+        note(gap)
+    rows = store.rows_after(record.positions, state.last)
+    record = record.up_to(Posted({state.name: state.last} if rows else {}, {}))
+    forgotten = before.forgotten.with_keys(store.erased_owners())
+    data = replace(before, forgotten=forgotten, updates=replace(before.updates, posted=record))
+    data = PostedEvents(model.card, data).added_to_data(rows, new_items=True)
+    if added := _event_count(data) - _event_count(before):
+        note(f"took {count(added, 'event')} from {store.database}.")
     return _with_data(model, data, np.arange(0))
 
 

@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,10 +36,13 @@ def check_output(path: PathLike, *inputs: object) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
+def replacing(
+    path: PathLike, *, private: bool = False, check: Callable[[], None] | None = None
+) -> Iterator[BinaryIO]:
     """Yield a file that takes the place of `path`, with its permissions, once the block succeeds.
 
-    If there is none yet, a `private` one can be read by its owner alone.
+    If there is none yet, a `private` one can be read by its owner alone. `check` runs at the
+    last moment, and may call it off with an error.
     """
     check_output(path)
     target = Path(path).expanduser().resolve()
@@ -57,6 +60,8 @@ def replacing(path: PathLike, *, private: bool = False) -> Iterator[BinaryIO]:
                 os.link(f"{_DESCRIPTORS}/{file.fileno()}", scratch, src_dir_fd=file.fileno())
         if earlier is not None:
             _take_over(scratch, earlier)
+        if check is not None:
+            check()
         scratch.replace(target)
     except OSError as error:
         raise _cannot_write(path, error) from error

@@ -7,7 +7,7 @@ from graftrec.io.sources.files import read_place
 from graftrec.io.sources.frames import from_memory
 from graftrec.io.sources.layout import TableSelector
 from graftrec.io.sources.parts import joined
-from graftrec.io.sources.postgres import read_postgres
+from graftrec.io.sources.postgres import is_postgres, read_postgres
 from graftrec.io.table import Source, Table
 from graftrec.messages import GraftrecError
 from graftrec.util.paths import InputPath, url_scheme
@@ -42,7 +42,7 @@ def _read(source: Source, wanted: TableSelector) -> Table:
         return from_memory(source, wanted.role)
     if (scheme := url_scheme(source)) is None:
         return read_place(InputPath.from_source(source), wanted)
-    if scheme.partition("+")[0] in ("postgres", "postgresql"):
+    if is_postgres(scheme):
         return read_postgres(os.fspath(source), wanted)
     # The rest of an address may hold a password or a token.
     raise GraftrecError(

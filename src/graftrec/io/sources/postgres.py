@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from graftrec.io.sources.layout import TableSelector
 from graftrec.io.sources.sql import fetched, is_query, quoted
@@ -24,8 +25,13 @@ _TABLES = """
 _CONNECT_SECONDS = 10
 
 
-def read_postgres(address: str, wanted: TableSelector) -> Table:
-    need_extra("postgres", "reading PostgreSQL")
+def is_postgres(scheme: str) -> bool:
+    return scheme.partition("+")[0] in ("postgres", "postgresql")
+
+
+def parse_address(address: str, job: str) -> tuple[dict[str, Any], str | None]:
+    """The arguments of `psycopg.connect`, and what follows a "#"."""
+    need_extra("postgres", job)
     import psycopg
 
     found = _ADDRESS.fullmatch(address)
@@ -40,8 +46,15 @@ def read_postgres(address: str, wanted: TableSelector) -> Table:
         raise _malformed()
     settings.setdefault("connect_timeout", os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
     settings.setdefault("client_encoding", "UTF8")  # Or a database in SQL_ASCII would give bytes.
+    return settings, selector
+
+
+def read_postgres(address: str, wanted: TableSelector) -> Table:
+    settings, selector = parse_address(address, "reading PostgreSQL")
+    import psycopg
+
     try:
-        with psycopg.connect(**settings) as database:  # type: ignore[arg-type]
+        with psycopg.connect(**settings) as database:
             database.read_only = True
             # As ISO text, since Python has no "infinity". The order of day and month stays as set.
             database.execute("SET LOCAL DateStyle = ISO")

@@ -12,6 +12,7 @@ from graftrec.data.events import NO_KIND, NO_SESSION, Events, is_constant
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.forgotten import Forgotten
 from graftrec.data.links import LinkList
+from graftrec.data.posted import Posted
 from graftrec.data.schema import Schema
 from graftrec.data.texts import ITEM_TEXT
 from graftrec.data.updates import SentTable, Updates
@@ -128,7 +129,7 @@ def _unpack_attributes(size: int, columns: list[dict[str, Any]], lost: list[str]
 def _unpack_updates(tree: dict[str, Any]) -> Updates:
     tables = {role: [SentTable(**x) for x in tree["tables"][role]] for role in ("user", "item")}
     links = {role: LinkList(**each) for role, each in tree["links"].items()}
-    return Updates(tree["first_orders"], tables, links)
+    return Updates(tree["first_orders"], tables, links, Posted(**tree["posted"]))
 
 
 def _unpack_features(tree: dict[str, Any] | None) -> Features | None:
@@ -155,7 +156,12 @@ def check_data(data: Dataset, retired: pd.Index) -> None:
             )
         )
     need(data.rules.goal in (None, *data.rules.event_types))
-    need(data.forgotten.hashes.dtype == np.uint64 and bool(data.forgotten_hash("")))
+    need(data.forgotten.hashes.dtype == np.uint64 and len(data.forgotten.has([""])) == 1)
+    posted = data.updates.posted
+    need(all(isinstance(each, int) and 0 <= each < 2**62 for each in posted.positions.values()))
+    need(isinstance(posted.log_read_at, int | float))
+    for field, orders in posted.orders.items():
+        need(field in data.updates.first_orders and orders.ndim == 1 and orders.dtype.kind == "i")
     need(data.item_attributes.size == items)
     for column in data.item_attributes.columns:
         need(column.members.shape == (items, len(column.values)) and column.members.dtype == bool)

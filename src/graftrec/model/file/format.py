@@ -1,5 +1,6 @@
 """The model file. docs/model-file.md describes it; a change of layout needs a new version."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,7 +30,8 @@ class Contents(NamedTuple):
     retired: pd.Index
 
 
-def write(path: PathLike, contents: Contents) -> None:
+def write(path: PathLike, contents: Contents, check: Callable[[], None] | None = None) -> None:
+    """`check` is as for `replacing`."""
     card, data, combiner, retired = contents
     check_model_output(path)
     tree = {
@@ -40,7 +42,7 @@ def write(path: PathLike, contents: Contents) -> None:
         **pack_combiner(combiner),
     }
     # An update that is under way would otherwise put the older model back.
-    with lock(path, only_if_used=True), replacing(path, private=True) as file:
+    with lock(path, only_if_used=True), replacing(path, private=True, check=check) as file:
         write_archive(file, tree)
 
 

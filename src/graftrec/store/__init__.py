@@ -1,0 +1,1 @@
+"""The event store: events and erasures that a server took, until a model has them."""
