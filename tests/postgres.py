@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote
 
 import pytest
@@ -22,6 +23,13 @@ def free_port():
 
 @contextmanager
 def running_postgres():
+    with postgres_server() as server:
+        yield server.address
+
+
+@contextmanager
+def postgres_server():
+    """Yield its `address`, with functions to `stop` it abruptly and to `start` it again."""
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if (initdb := shutil.which("initdb") or next(reversed(debian), None)) is None:
         pytest.skip("install the PostgreSQL server to test against it")
@@ -37,8 +45,14 @@ def running_postgres():
         if user:
             shutil.chown(folder, user)
         run("initdb", "-U", "ann", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "-N")
-        run("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
+        options = f"-h 127.0.0.1 -p {port} -k {folder}"
+        server = SimpleNamespace(
+            address=f"postgresql://ann:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres",
+            start=lambda: run("pg_ctl", "-w", "-l", "log", "-o", options, "start"),
+            stop=lambda: run("pg_ctl", "-m", "immediate", "stop"),
+        )
+        server.start()
         try:
-            yield f"postgresql://ann:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/postgres"
+            yield server
         finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+            server.stop()

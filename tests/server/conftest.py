@@ -1,4 +1,5 @@
 import pytest
+from postgres import postgres_server
 from serving import served
 
 import graftrec
@@ -12,7 +13,8 @@ def shop(clubs):
     items = clubs.items.assign(title=[MARKUP, *(f"Book {x}" for x in clubs.items["item"][1:])])
     events = clubs.reviewed.drop(columns="review")
     events["rating"] = [1 if x % 20 == 0 else 5 for x in range(len(events))]
-    return graftrec.fit(events, clubs.users, items, quiet=True).update(retire=[5])
+    prices = items[["item"]].assign(price=items["item"] % 7)
+    return graftrec.fit(events, clubs.users, items, quiet=True).update(items=prices, retire=[5])
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +27,9 @@ def shop_file(shop, tmp_path_factory):
 def client(shop_file):
     with served(shop_file) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
@@ -11,8 +10,10 @@ from serving import items_of, soon
 
 from graftrec.messages import GraftrecError
 from graftrec.server import app, explorer, scheduling
+from graftrec.server.live import LiveEvents
 from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.schemas import RecommendRequest
+from graftrec.server.service import Service
 
 SLOW = [
     ("/recommend", {"user": 2, "why": True}),
@@ -21,7 +22,8 @@ SLOW = [
     ("/recommend", {"history": [1] * 10_000}),
     ("/recommend", {"exclude": [1] * 2_000}),
     ("/recommend?user=2&k=1000", None),
-    ("/similar?item=1", None),
+    ("/similar?item=1&why=true", None),
+    ("/recommend?user=2&where=price<3", None),
     ("/explore/search?kind=item&text=book", None),
     ("/explore/taste?user=2", None),
 ]
@@ -32,22 +34,23 @@ def test_slow_requests_hold_up_nothing_else(shop_file, write, tmp_path, monkeypa
 
     def stalled(work):
         def stand_in(*arguments):
-            if arguments[-1] != [RecommendRequest(user="1")]:
+            if arguments[1] != [RecommendRequest(user="1")]:
                 waiting.append(work)
                 assert release.wait(60)
             return work(*arguments)
 
         return stand_in
 
-    for module, names in (app, "answers _similar"), (explorer, "_matches _taste"):
+    for module, names in (app, "answers"), (explorer, "_matches _taste"):
         for name in names.split():
             monkeypatch.setattr(module, name, stalled(getattr(module, name)))
     monkeypatch.setattr(scheduling, "answers", stalled(scheduling.answers))
     monkeypatch.setattr(scheduling, "SLOW_THREADS", len(SLOW))
     monkeypatch.setattr(scheduling, "SLOW_QUEUE", 1)
     loader = ModelLoader(shop_file, write("out.csv", "item\n"), tmp_path)
+    service = Service(loader, None, "no store", tmp_path, 1)
 
-    with TestClient(app.create_app(loader, "", None, 1)) as client, ThreadPoolExecutor(20) as pool:
+    with TestClient(app.create_app(service, "", None)) as client, ThreadPoolExecutor(20) as pool:
 
         def ask(address, body=None):
             return pool.submit(client.request, "POST" if body else "GET", address, json=body)
@@ -85,10 +88,12 @@ def test_a_users_stored_events_count_towards_a_slow_request(shop_file, clubs, mo
 
 
 @pytest.mark.parametrize(("loop_seconds", "is_on_loop"), [(60, True), (0, False)])
-def test_one_fault_in_a_batch_fails_no_other_request(monkeypatch, loop_seconds, is_on_loop):
+def test_one_fault_in_a_batch_fails_no_other_request(
+    shop_file, tmp_path, monkeypatch, loop_seconds, is_on_loop
+):
     sizes = []
 
-    def answers(snapshot, requests):
+    def answers(snapshot, requests, rows):
         sizes.append(len(requests))
         assert (threading.current_thread() is threading.main_thread()) == is_on_loop
         if any(each.user == "bad" for each in requests):
@@ -96,7 +101,9 @@ def test_one_fault_in_a_batch_fails_no_other_request(monkeypatch, loop_seconds, 
         return [each.user for each in requests]
 
     async def together():
-        batcher = scheduling.Batcher(SimpleNamespace(snapshot=None))
+        batcher = scheduling.Batcher(
+            ModelLoader(shop_file, None, tmp_path), LiveEvents(None, "no store")
+        )
         replies = (batcher.answer(RecommendRequest(user=x)) for x in ("a", "bad", "c", "d"))
         return await asyncio.gather(*replies, return_exceptions=True)
 

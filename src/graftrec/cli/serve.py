@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import graftrec
-from graftrec.cli.flags import ModelFile
+from graftrec.cli.flags import ModelFile, Store
 from graftrec.util.progress import Reporter
 
 
@@ -20,9 +20,10 @@ def serve(
     exclude: Annotated[
         Path | None, Option(metavar="FILE", help="Items to leave out, such as those out of stock.")
     ] = None,
+    store: Store = None,
 ) -> None:
-    """Answer over HTTP, with a page to explore the model. Replaced files are picked up."""
-    graftrec.serve(model, host, port, workers, exclude)
+    """Answer and take events over HTTP, with a page to explore. Replaced files are picked up."""
+    graftrec.serve(model, host, port, workers, exclude, store)
 
 
 def export(

@@ -1,69 +1,59 @@
-"""The application: its routes, and the thread that reloads its files."""
+"""The application, with its routes for lists and for its own state."""
 
-import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
-from graftrec.messages import GraftrecError, note, quote
-from graftrec.model.pipeline import Pipeline, item_query
-from graftrec.scoring import ItemFilter
-from graftrec.server import explorer
-from graftrec.server.handlers import Json, answers
+from graftrec.messages import GraftrecError, quote
+from graftrec.server import explorer, writes
+from graftrec.server.handlers import Json, answers, batch_answers
 from graftrec.server.http import (
     AuthMiddleware,
+    add_get,
+    add_post,
     as_json,
-    body_docs,
-    parse_body,
     parse_query,
-    query_docs,
-    read_body,
     refused,
 )
-from graftrec.server.loading import ModelLoader, Snapshot
-from graftrec.server.metrics import Metrics, MetricsMiddleware
-from graftrec.server.scheduling import Batcher, SlowPool, is_quick
+from graftrec.server.metrics import MetricsMiddleware
+from graftrec.server.scheduling import Batcher, is_quick
 from graftrec.server.schemas import (
+    AudienceRequest,
+    AudienceResponse,
+    BatchRequest,
+    BatchResponse,
     Health,
     ItemsResponse,
+    ListRequest,
     Parameters,
     Problem,
     RecommendRequest,
     RecommendResponse,
+    ScoreRequest,
+    ScoreResponse,
     SimilarRequest,
 )
+from graftrec.server.service import Service
+from graftrec.server.tables import Audiences, pair_scores
 
-POLL_SECONDS = 0.2
-QUICK_BODY = 20_000
-"""Bytes that are parsed in well under a millisecond, and so on the event loop."""
 _STATIC = Path(__file__).with_name("static")
 _PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
 
-def create_app(loader: ModelLoader, token: str, loopback_host: str | None, workers: int) -> FastAPI:
-    metrics, pool = Metrics(workers), SlowPool()
-
+def create_app(service: Service, token: str, loopback_host: str | None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        stopping = threading.Event()
-        reloader = threading.Thread(target=_reload, args=(loader, metrics, stopping), daemon=True)
-        reloader.start()
-        try:
-            # The products are small: waking BLAS's threads would cost more than they save.
-            with threadpool_limits(1):
-                yield
-        finally:
-            stopping.set()
-            reloader.join(1)  # A long reload is not worth waiting for.
+        # The products are small: waking BLAS's threads would cost more than they save.
+        with threadpool_limits(1), service.running():
+            yield
 
     app = FastAPIOffline(
         title="graftrec",
@@ -73,9 +63,10 @@ def create_app(loader: ModelLoader, token: str, loopback_host: str | None, worke
         responses={"4XX": {"model": Problem, "description": "The cause."}},
         swagger_ui_parameters={"validatorUrl": None},
     )
-    _add_lists(app, loader, pool, metrics)
-    _add_status(app, loader, metrics)
-    explorer.add_routes(app, loader, pool)
+    _add_lists(app, service)
+    writes.add_routes(app, service)
+    _add_status(app, service)
+    explorer.add_routes(app, service.loader, service.pool)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -87,7 +78,7 @@ def create_app(loader: ModelLoader, token: str, loopback_host: str | None, worke
     for fault in (GraftrecError, ValidationError):
         app.add_exception_handler(fault, refused)
     app.add_middleware(AuthMiddleware, loopback_host, token)
-    app.add_middleware(MetricsMiddleware, metrics)
+    app.add_middleware(MetricsMiddleware, service.metrics)
     if token:
         schemes = {"token": {"type": "http", "scheme": "bearer"}}
         app.openapi()["components"]["securitySchemes"] = schemes
@@ -95,84 +86,89 @@ def create_app(loader: ModelLoader, token: str, loopback_host: str | None, worke
     return app
 
 
-def _add_lists(app: FastAPI, loader: ModelLoader, pool: SlowPool, metrics: Metrics) -> None:
-    batcher = Batcher(loader)
+def _add_lists(app: FastAPI, service: Service) -> None:
+    loader, metrics = service.loader, service.metrics
+    batcher = Batcher(loader, service.live)
 
-    async def answer(request: Request, asked: RecommendRequest) -> Json:
+    async def answer(request: Request, asked: ListRequest) -> Json:
         if is_quick(loader.snapshot.loaded, asked):
             result = await batcher.answer(asked)
         else:
-            # The snapshot is taken when its turn comes, so that it has the latest exclusions.
-            [result] = await pool.run(request, lambda: answers(loader.snapshot, [asked]))
-        metrics.lists(result["basis"]).inc()
+            [result] = await service.slowly(request, answers, [asked])
+        # Only the model can tell "1,2" from an id with a comma in it.
+        for item in result["unknown"] if request.method == "GET" else ():
+            if "," in item or item.startswith(("[", "{")):
+                raise GraftrecError(
+                    f"{quote(item)} is not an item. Give a list as in exclude=A&exclude=B."
+                )
         return result
 
-    docs = body_docs(RecommendRequest, {"history": ["1", "2"], "k": 5, "why": True})
-
-    @app.post("/recommend", response_model=RecommendResponse, openapi_extra=docs)
     async def recommend(request: Request) -> Response:
-        """The best items for a user, or for a visitor with a history or attributes."""
-        if len(body := await read_body(request)) <= QUICK_BODY:
-            asked = parse_body(body, RecommendRequest)
-        else:
-            asked = await pool.run(request, parse_body, body, RecommendRequest)
-        return as_json(await answer(request, asked))
-
-    docs = query_docs(RecommendRequest)
-
-    @app.get("/recommend", response_model=RecommendResponse, openapi_extra=docs)
-    async def recommend_by_query(request: Request) -> Response:
-        """The same, with the fields in the address. A list repeats its name for each value."""
-        asked = parse_query(request, RecommendRequest)
-        if asked.model_fields_set <= {"k", "why"}:
+        """The best items for a user, or for a visitor with a history, a cart or attributes."""
+        asked = await service.parameters(request, RecommendRequest)
+        if request.method == "GET" and asked.model_fields_set <= {"k", "why", "offset"}:
             raise GraftrecError("user: Field required, unless there is a history or the like.")
         result = await answer(request, asked)
-        # Only the model can tell "1,2" from an id with a comma in it.
-        if joined := [x for x in result["unknown"] if "," in x or x.startswith(("[", "{"))]:
-            raise GraftrecError(
-                f"{quote(joined[0])} is not an item. Give a list as in exclude=A&exclude=B."
-            )
+        metrics.lists(result["basis"]).inc()
         return as_json(result)
 
-    @app.get("/similar", response_model=ItemsResponse, openapi_extra=query_docs(SimilarRequest))
+    async def recommend_batch(request: Request) -> Response:
+        """The answers to several such requests, in their order and from one model."""
+        asked = await service.parameters(request, BatchRequest)
+        results = await service.slowly(request, batch_answers, asked.requests)
+        for result in results:
+            metrics.lists(result["basis"]).inc()
+        return as_json({"results": results})
+
     async def similar(request: Request) -> Response:
-        """The items most like this one."""
-        asked = parse_query(request, SimilarRequest)
-        return as_json(await pool.run(request, lambda: _similar(loader.snapshot, asked)))
+        """An item's substitutes (alike), or its complements (together)."""
+        return as_json(await answer(request, await service.parameters(request, SimilarRequest)))
+
+    async def audience(request: Request) -> Response:
+        """The users who are likeliest to take up an item."""
+        asked = await service.parameters(request, AudienceRequest)
+        found = await service.pool.run(request, lambda: audiences.answer(loader.snapshot, asked))
+        return as_json(found)
+
+    async def score(request: Request) -> Response:
+        """A row for each pair of a user and an item, with its score or why it has none."""
+        pairs = (await service.parameters(request, ScoreRequest)).pairs
+        return as_json(await service.slowly(request, pair_scores, pairs))
+
+    audiences = Audiences(service.upkeep)
+    example = {"history": ["1", "2"], "k": 5, "why": True}
+    add_post(app, "/recommend", recommend, RecommendRequest, RecommendResponse, example)
+    add_get(app, "/recommend", recommend, RecommendRequest, RecommendResponse)
+    example = {"requests": [{"user": "ann"}, {"history": ["1"], "k": 3}]}
+    add_post(app, "/recommend/batch", recommend_batch, BatchRequest, BatchResponse, example)
+    add_post(app, "/similar", similar, SimilarRequest, ItemsResponse, {"item": "1"})
+    add_get(app, "/similar", similar, SimilarRequest, ItemsResponse)
+    add_post(app, "/audience", audience, AudienceRequest, AudienceResponse, {"item": "1"})
+    add_get(app, "/audience", audience, AudienceRequest, AudienceResponse)
+    example = {"pairs": [{"user": "ann", "item": "1"}]}
+    add_post(app, "/score", score, ScoreRequest, ScoreResponse, example)
 
 
-def _similar(snapshot: Snapshot, asked: SimilarRequest) -> Json:
-    loaded = snapshot.loaded
-    if (number := loaded.item_numbers.get(asked.item)) is None:
-        raise HTTPException(404, f"the model does not know the item {quote(asked.item)}.")
-    query = item_query(loaded.model.data, np.array([number]), "alike")
-    pipeline = Pipeline(loaded.model.combiner, asked.k).for_similar("alike")
-    top = pipeline.recommend(query, ItemFilter(query.history, snapshot.available)).top
-    return {"items": loaded.to_json(top.items[0].tolist(), top.scores[0].tolist())}
-
-
-def _add_status(app: FastAPI, loader: ModelLoader, metrics: Metrics) -> None:
+def _add_status(app: FastAPI, service: Service) -> None:
     @app.get("/health", response_model_exclude_none=True)
     async def health(request: Request) -> Health:
         """It is 200 for as long as lists are served. Only the status needs no token."""
         parse_query(request, Parameters)
-        problems = loader.problems
+        problems, loaded = service.problems, service.loader.snapshot.loaded
         brief = Health(status="degraded" if problems else "ok")
         if not request.scope["is_trusted"]:
             return brief
-        model = loader.snapshot.loaded.description.headline
-        return Health(status=brief.status, model=model, problems=problems)
+        return Health(
+            status=brief.status,
+            model=loaded.description.headline,
+            **loaded.stamp,
+            takes_events=service.live.refusal is None,
+            store=service.live.refusal or str(service.database),
+            pending_events=service.upkeep.pending if service.upkeep else None,
+            problems=problems,
+        )
 
     @app.get("/metrics", response_class=PlainTextResponse)
     def prometheus_metrics(request: Request) -> Response:
         parse_query(request, Parameters)
-        return PlainTextResponse(metrics.text())
-
-
-def _reload(loader: ModelLoader, metrics: Metrics, stopping: threading.Event) -> None:
-    while not stopping.wait(POLL_SECONDS):
-        known = loader.problems
-        loader.refresh()
-        for problem in set(loader.problems) - set(known):
-            note(f"still serving the earlier file: {problem}")
-        metrics.problems.set(len(loader.problems))
+        return PlainTextResponse(service.metrics.text())

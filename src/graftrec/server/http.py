@@ -8,27 +8,35 @@ import asyncio
 import hmac
 import ipaddress
 import json
+import re
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import filterfalse
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from graftrec.messages import GraftrecError, quote
+from graftrec.server.loading import UnknownItemError
 from graftrec.server.schemas import MAX_ADDRESS, MAX_BODY, MAX_BRACKETS, MAX_FIELDS, UPLOAD_SECONDS
+from graftrec.store.event_store import StoreError
 
 Model = TypeVar("Model", bound=BaseModel)
+Handler = Callable[[Request], Awaitable[Response]]
 
 LONG_ADDRESS = f"an address or its headers are over {MAX_ADDRESS:,} bytes. Use a POST."
 _PUBLIC_PATHS = frozenset({"/", "/docs", "/health", "/openapi.json"})
 _PUBLIC_FOLDERS = ("/static/", "/static-offline-docs/")
 """These hold nothing of the model, and a browser cannot send a token for them."""
+_TYPE_LABEL = re.compile(r"(?:str|int|float|bool)$|constrained-|function-|list\[|dict\[")
+"""Pydantic puts these in the path of a fault within a union."""
 
 
 @dataclass(frozen=True)
@@ -89,20 +97,37 @@ def parse_query(request: Request, model: type[Model]) -> Model:
     return model.model_validate(values, strict=False)
 
 
-def query_docs(model: type[BaseModel]) -> dict[str, Any]:
-    """The OpenAPI description of a route that calls `parse_query`."""
+def add_get(
+    app: FastAPI, path: str, handler: Handler, model: type[BaseModel], answer: type[BaseModel]
+) -> None:
+    """Add a route whose handler calls `parse_query` with `model`, and describe it in OpenAPI."""
     schema = model.model_json_schema()
-    return {
-        "parameters": [
-            {"name": name, "in": "query", "required": name in schema.get("required", ())}
-            | (
-                {"content": {"application/json": {"schema": field}}}
-                if "object" in _json_types(model)[name]
-                else {"schema": field}
-            )
-            for name, field in schema["properties"].items()
-        ]
-    }
+    parameters = [
+        {"name": name, "in": "query", "required": name in schema.get("required", ())}
+        | (
+            {"content": {"application/json": {"schema": field}}}
+            if _json_types(model)[name] & {"object", "array"} == {"object"}
+            else {"schema": field}
+        )
+        for name, field in schema["properties"].items()
+    ]
+    app.get(path, response_model=answer, openapi_extra={"parameters": parameters})(handler)
+
+
+def check_write(request: Request) -> None:
+    """Refuse a change that a page of another origin asks for. A browser sends those unasked."""
+    headers = request.headers
+    if (site := headers.get("sec-fetch-site")) is not None:
+        is_foreign = site not in ("same-origin", "none")
+    else:
+        origin, host = headers.get("origin"), headers.get("host")
+        is_foreign = origin is not None and origin.partition("://")[2] != host
+    if is_foreign:
+        raise HTTPException(403, "a page of another origin cannot post events or erase users.")
+    # No form can send this type, and no script without a permission that is never given.
+    kind = headers.get("content-type", "").partition(";")[0].strip().lower()
+    if request.method == "POST" and kind != "application/json":
+        raise HTTPException(415, "send the header Content-Type: application/json.")
 
 
 async def read_body(request: Request) -> bytes:
@@ -136,10 +161,23 @@ def parse_body(body: bytes, model: type[Model]) -> Model:
     return model.model_validate_json(body)
 
 
-def body_docs(model: type[BaseModel], example: object) -> dict[str, Any]:
-    """The OpenAPI description of a route that calls `parse_body`."""
-    content = {"application/json": {"schema": model.model_json_schema(), "example": example}}
-    return {"requestBody": {"required": True, "content": content}}
+def add_post(
+    app: FastAPI,
+    path: str,
+    handler: Handler,
+    model: type[BaseModel],
+    answer: type[BaseModel],
+    example: object,
+) -> None:
+    """Add a route whose handler calls `parse_body` with `model`, and describe it in OpenAPI."""
+    schema = model.model_json_schema()
+    # A reference would be sought in the whole document.
+    for field in schema["properties"].values():
+        if "$ref" in (items := field.get("items", {})):
+            field["items"] = schema["$defs"].pop(items["$ref"].rpartition("/")[2])
+    content = {"application/json": {"schema": schema, "example": example}}
+    docs = {"requestBody": {"required": True, "content": content}}
+    app.post(path, response_model=answer, openapi_extra=docs)(handler)
 
 
 def as_json(content: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
@@ -148,11 +186,18 @@ def as_json(content: object, status: int = 200, headers: dict[str, str] | None =
 
 async def refused(request: Request, error: Exception) -> Response:
     """The response to a GraftrecError or a ValidationError."""
+    if isinstance(error, StoreError):
+        return as_json({"detail": str(error)}, 503, {"Retry-After": "1"})
     if not isinstance(error, ValidationError):
-        return as_json({"detail": str(error).encode(errors="replace").decode()}, 422)
+        status = 404 if isinstance(error, UnknownItemError) else 422
+        return as_json({"detail": str(error).encode(errors="replace").decode()}, status)
     # Pydantic's own report would repeat the input, however large.
-    fault = error.errors(include_url=False, include_context=False, include_input=False)[0]
-    place = ".".join(map(str, fault["loc"][:2]))[:100] or "the request"
+    faults = error.errors(include_url=False, include_context=False, include_input=False)
+    # Of the types that a field may have, the one that came furthest is the one that was meant.
+    own = [each for each in faults if each["loc"][:1] == faults[0]["loc"][:1]]
+    fault = max(own, key=lambda each: len(each["loc"]))
+    path = filterfalse(_TYPE_LABEL.match, map(str, fault["loc"]))
+    place = ".".join(path)[:100] or "the request"
     return as_json({"detail": f"{place}: {fault['msg']}."}, 422)
 
 

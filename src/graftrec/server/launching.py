@@ -7,15 +7,19 @@ import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from graftrec.messages import GraftrecError, note, quote
+from graftrec.server.handlers import warm_up
 from graftrec.server.loading import ModelLoader
+from graftrec.store.databases import Database, Sqlite, default_store, find_database
+from graftrec.store.event_store import EventStore, StoreError
 from graftrec.util.extras import need_extra
 from graftrec.util.paths import PathLike
 from graftrec.util.progress import Reporter
+from graftrec.util.scratch import scratch_folder
 
 MAX_WORKERS = 256
 TOKEN_VARIABLE = "GRAFTREC_TOKEN"
@@ -27,6 +31,7 @@ def serve(
     port: int = 8000,
     workers: int = 1,
     exclude: PathLike | None = None,
+    store: PathLike | None = None,
 ) -> None:
     """Answer HTTP requests until Ctrl-C, SIGTERM or SIGHUP.
 
@@ -37,6 +42,8 @@ def serve(
         workers: Processes, which share the model's memory. With more than one, a script must call
             `serve` under `if __name__ == "__main__":`.
         exclude: A file of items to leave out of every list. It too may be replaced.
+        store: Where posted events are kept: a postgresql:// address, an SQLite file, or "none" to
+            take no events. The default is the file MODEL.events.sqlite.
     """
     need_extra("serve", "serve")
     from graftrec.server.workers import Worker, supervise
@@ -47,20 +54,24 @@ def serve(
     with (
         _unwinding_on_signals(),
         _listening(host, port, bool(token)) as listener,
-        TemporaryDirectory(prefix="graftrec-") as scratch,
+        scratch_folder() as scratch,
     ):
         address, port = listener.getsockname()[:2]
+        path = Path(model).expanduser().absolute()
+        excluded = None if exclude is None else Path(exclude).expanduser().absolute()
+        # Here, so that a bad file is an error and not a worker's traceback, and so that the
+        # workers find the kernels compiled.
+        loader = ModelLoader(path, excluded, scratch, warm_up)
         worker = Worker(
-            model=Path(model).expanduser().absolute(),
-            exclude=None if exclude is None else Path(exclude).expanduser().absolute(),
-            scratch=Path(scratch),
+            path,
+            excluded,
+            *_opened_store(path, store),
+            scratch=scratch,
             listener=listener,
             token=token,
             loopback_host=host if ipaddress.ip_address(address).is_loopback else None,
             count=workers,
         )
-        # Here, so that a bad file is an error and not a worker's traceback.
-        loader = ModelLoader(worker.model, worker.exclude, worker.scratch)
         place = f"[{address}]" if ":" in address else address
         Reporter().say(f"serving {model} at http://{place}:{port}/ (Ctrl-C stops it)")
         if workers == 1:
@@ -68,6 +79,28 @@ def serve(
         else:
             del loader  # Each worker opens its own.
             supervise(worker)
+
+
+def _opened_store(model: Path, store: PathLike | None) -> tuple[Database | None, str | None]:
+    """The store's database, and why it takes no events if it takes none.
+
+    A store that was asked for must work. Without the default one, lists are served all the same.
+    """
+    if (database := find_database(store or default_store(model))) is None:
+        return None, "this server takes no events, since it runs with --store none."
+    try:
+        if not database.is_writable:
+            raise StoreError(
+                f"cannot write {database}: its folder or file is read-only or missing."
+            )
+        with EventStore(database) as events:
+            events.create()
+    except StoreError as error:
+        if store or not isinstance(database, Sqlite):
+            raise
+        note(refusal := f"this server takes no events: {error} Name another store with --store.")
+        return replace(database, is_writable=False) if database.path.exists() else None, refusal
+    return database, None
 
 
 def _token() -> str:

@@ -4,34 +4,48 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 
-from graftrec.server.handlers import Json, answers, kind_of
+from graftrec.server.handlers import Json, answers, owners_of
+from graftrec.server.live import LiveEvents, Rows
 from graftrec.server.loading import LoadedModel, ModelLoader
-from graftrec.server.schemas import RecommendRequest
+from graftrec.server.schemas import ListRequest, RecommendRequest
 
 T = TypeVar("T")
-_Waiting = tuple[RecommendRequest, asyncio.Future[Json]]
+_Waiting = tuple[ListRequest, asyncio.Future[Json]]
 
 MAX_BATCH = 64
 QUICK_K, QUICK_IDS = 100, 1_000
 """Up to these, a request costs about twice what the smallest does (measured on MovieLens)."""
+QUICK_RERANKED_K = 20
+"""With caps or diversity, which may take a pass for each item of the list."""
 LOOP_SECONDS = 0.05
 """Batches leave the event loop while they take longer. A thread for all cost 25% of the rate."""
+LOOP_ROWS = 10_000
+"""So many of the store's rows take about that long."""
 SLOW_THREADS, SLOW_QUEUE = 4, 256
 """More threads would only take the interpreter from quick requests more often."""
+_BYTES_AN_ID = 8
 
 
-def is_quick(loaded: LoadedModel, request: RecommendRequest) -> bool:
-    """Whether it asks for a short list from few ids, counting the user's stored events."""
-    if request.why or not request.is_plain or request.k > QUICK_K:
+def is_quick(loaded: LoadedModel, request: ListRequest) -> bool:
+    """Whether it asks for a short list from few ids, under rules that have been parsed before.
+
+    The user's events in the model count as ids.
+    """
+    if request.why or not request.is_plain or request.rules not in loaded.pipelines:
         return False
-    listed = sum(len(value) for value in vars(request).values() if isinstance(value, list | tuple))
-    return listed + loaded.event_count(request.user) <= QUICK_IDS
+    listed = sum(len(value) for value in vars(request).values() if isinstance(value, list))
+    is_reranked = bool(request.max_per)
+    if isinstance(request, RecommendRequest):
+        listed += loaded.event_count(request.user) + len(request.after or "") // _BYTES_AN_ID
+        is_reranked |= request.is_diversified
+    return listed <= QUICK_IDS and request.depth <= (QUICK_RERANKED_K if is_reranked else QUICK_K)
 
 
 class SlowPool:
@@ -42,6 +56,11 @@ class SlowPool:
         self._admitted = 0
 
     async def run(self, request: Request, work: Callable[..., T], *arguments: Any) -> T:
+        async with self.turn(request):
+            return await in_thread(work, *arguments)
+
+    @asynccontextmanager
+    async def turn(self, request: Request) -> AsyncIterator[None]:
         if self._admitted >= SLOW_THREADS + SLOW_QUEUE:
             raise HTTPException(503, "too many slow requests are waiting.", {"Retry-After": "1"})
         self._admitted += 1
@@ -50,7 +69,7 @@ class SlowPool:
                 # Or clients that time out and retry would keep the queue full of dead work.
                 if await request.is_disconnected():
                     raise HTTPException(400, "the client has left.")
-                return await _in_thread(work, *arguments)
+                yield
         finally:
             self._admitted -= 1
 
@@ -58,15 +77,15 @@ class SlowPool:
 class Batcher:
     """Scores quick requests that arrive together as one batch, for little more than one costs."""
 
-    def __init__(self, loader: ModelLoader) -> None:
-        self._loader = loader
+    def __init__(self, loader: ModelLoader, live: LiveEvents) -> None:
+        self._loader, self._live = loader, live
         self._waiting: defaultdict[object, list[_Waiting]] = defaultdict(list)
         self._task: asyncio.Task[None] | None = None
         self._last_seconds = 0.0
 
-    async def answer(self, request: RecommendRequest) -> Json:
+    async def answer(self, request: ListRequest) -> Json:
         reply = asyncio.get_running_loop().create_future()
-        self._waiting[kind_of(request)].append((request, reply))
+        self._waiting[request.batch_key].append((request, reply))
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._drain())
         return await reply
@@ -84,20 +103,22 @@ class Batcher:
             await self._score(batch[:MAX_BATCH])
 
     async def _score(self, batch: list[_Waiting]) -> None:
-        requests, replies = zip(*batch, strict=True)
+        requests, replies = [each for each, _ in batch], [each for _, each in batch]
         snapshot = self._loader.snapshot
 
-        def score() -> list[Json]:
+        def score(rows: Rows) -> list[Json]:
             started = time.perf_counter()
-            results = answers(snapshot, list(requests))
+            results = answers(snapshot, requests, rows)
             self._last_seconds = time.perf_counter() - started
             return results
 
         try:
-            if self._last_seconds < LOOP_SECONDS:
-                results = score()
-            else:
-                results = await _in_thread(score)
+            loaded = snapshot.loaded
+            rows = await self._live.rows_of(owners_of(loaded, requests), loaded.positions)
+            is_brief = (
+                self._last_seconds < LOOP_SECONDS and sum(map(len, rows.values())) < LOOP_ROWS
+            )
+            results = score(rows) if is_brief else await in_thread(score, rows)
         except Exception as error:
             if len(batch) > 1:  # One request's fault must not fail the others.
                 for each in batch:
@@ -110,7 +131,7 @@ class Batcher:
                     reply.set_result(result)
 
 
-async def _in_thread(work: Callable[..., T], *arguments: Any) -> T:
+async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
     """As `asyncio.to_thread`, but the process can exit while the work still runs."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

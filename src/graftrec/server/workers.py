@@ -18,9 +18,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from graftrec.messages import GraftrecError, silenced
+from graftrec.server.handlers import warm_up
 from graftrec.server.http import LONG_ADDRESS, as_json
 from graftrec.server.loading import ModelLoader
 from graftrec.server.schemas import MAX_ADDRESS, UPLOAD_SECONDS
+from graftrec.store.databases import Database
 
 GRACE_SECONDS, KILL_SECONDS = 3, 6
 """After a stop, for requests to finish and for workers to exit. Docker waits for 10."""
@@ -35,6 +37,9 @@ class Worker:
 
     model: Path
     exclude: Path | None
+    database: Database | None
+    refusal: str | None
+    """Why the store takes no events, if it takes none."""
     scratch: Path
     """A private folder that all workers share."""
     listener: socket.socket
@@ -46,9 +51,11 @@ class Worker:
     def run(self, loader: ModelLoader) -> None:
         # Prometheus's client reads _METRICS_VARIABLE when it is imported.
         from graftrec.server.app import create_app
+        from graftrec.server.service import Service
 
+        service = Service(loader, self.database, self.refusal, self.scratch, self.count)
         config = uvicorn.Config(
-            _Interruptible(create_app(loader, self.token, self.loopback_host, self.count)),
+            _Interruptible(create_app(service, self.token, self.loopback_host)),
             http=_Connection,
             h11_max_incomplete_event_size=_MAX_HEAD,
             ws="none",
@@ -63,7 +70,7 @@ class Worker:
         threading.Thread(target=_stop_with_parent, daemon=True).start()
         with suppress(KeyboardInterrupt):
             with silenced():  # The parent has given the notes.
-                loader = ModelLoader(self.model, self.exclude, self.scratch)
+                loader = ModelLoader(self.model, self.exclude, self.scratch, warm_up)
             self.run(loader)
 
 
