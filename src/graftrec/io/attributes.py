@@ -37,12 +37,13 @@ def with_attributes(
     if not (is_used := owners >= 0).any():
         return known
     items, places = np.unique(owners[is_used], return_inverse=True)
+    title = table.title_column()
     for name in table.columns:
         column = table.table.column(name)
         old = known.find(f"{name} of {table.name}") or known.find(name)
         # Where text is replaced in full, nothing speaks against another kind.
         if old is None or (old.is_text and old.members[items].nnz == old.members.nnz):
-            if table.names_users(name) or (name != table.title_column() and is_prose(column)):
+            if table.names_users(name) or (name != title and is_prose(column)):
                 continue
             empty = _empty_attribute(column, kinds.get(name), table.rules, known.size)
             old = replace(empty, name=old.name) if old else empty
