@@ -1,5 +1,7 @@
+import gc
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -13,10 +15,23 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The files in this folder fit whole models and are the slowest. Started last, one of them
+    would keep one core busy while the others idle.
+    """
+    items.sort(key=lambda test: test.path.parent != Path(__file__).parent)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from walking through every imported library again and again."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
     """Where comparisons keep their runs, in place of the user's own cache."""
-    folder = tmp_path_factory.mktemp("cache")
+    # Unlike `mktemp`, this does not list every earlier test's folder.
+    folder = Path(tempfile.mkdtemp(prefix="cache", dir=tmp_path_factory.getbasetemp()))
     monkeypatch.setattr("graftrec.cache.disk.user_cache_path", lambda name: folder)
     return folder
 

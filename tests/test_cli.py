@@ -1,6 +1,8 @@
 import io
 import json
+import shutil
 import sys
+from contextlib import chdir
 
 import pandas as pd
 import pytest
@@ -8,14 +10,20 @@ import pytest
 import graftrec
 
 
+@pytest.fixture(scope="module")
+def shop_files(clubs, tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("shop")):
+        clubs.events.iloc[1::5].to_csv("test.csv", index=False)
+        clubs.events.drop(clubs.events.index[1::5]).to_csv("events.csv", index=False)
+        titles = [f"[bold]Book\x1b[2J {item}" for item in clubs.items["item"]]
+        clubs.items.assign(title=titles).to_csv("items.csv", index=False)
+        graftrec.fit("events.csv", items="items.csv", model="ease", quiet=True).save("shop.graft")
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def shop(clubs, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    clubs.events.iloc[1::5].to_csv("test.csv", index=False)
-    clubs.events.drop(clubs.events.index[1::5]).to_csv("events.csv", index=False)
-    titles = [f"[bold]Book\x1b[2J {item}" for item in clubs.items["item"]]
-    clubs.items.assign(title=titles).to_csv("items.csv", index=False)
-    graftrec.fit("events.csv", items="items.csv", model="ease", quiet=True).save("shop.graft")
+def shop(shop_files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(shop_files, tmp_path, dirs_exist_ok=True))
 
 
 def table(text):

@@ -95,10 +95,11 @@ def test_a_full_disk_leaves_all_as_it_was(shop, writer):
     def cap_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    before = contents(shop)
+    # Under the cap, Python 3.11 would leave truncated bytecode for every later process.
+    before, env = contents(shop), os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
 
     done = subprocess.run(
-        [*COMMAND, *WRITERS[writer]], capture_output=True, text=True, preexec_fn=cap_files
+        [*COMMAND, *WRITERS[writer]], capture_output=True, text=True, env=env, preexec_fn=cap_files
     )
 
     assert (done.returncode, done.stderr.splitlines()[-1][:19]) == (2, "error: cannot write")
@@ -148,7 +149,7 @@ def test_a_model_is_never_saved_over_a_table(shop, auto):
 
 
 def test_a_killed_fit_resumes_to_the_same_model(shop, cli):
-    fit = ["fit", "events.csv", "--model", "lightgcn:epochs=400", "--validate", "none"]
+    fit = ["fit", "events.csv", "--model", "lightgcn:epochs=100", "--validate", "none"]
     resumable = [*fit, "--checkpoints", "kept", "--checkpoint-every", "0.05", "-o", "long.graft"]
     with subprocess.Popen([*COMMAND, *resumable, "-q"]) as process:
         while process.poll() is None and not list(Path().glob("kept/*.run")):

@@ -19,8 +19,8 @@ def state():
 
 before = state()
 import graftrec
-from graftrec.ranking.blend import Blend
-Blend.block_cells = 1  # Many blocks, so that threads are used.
+from graftrec.ranking import combiner
+combiner._BLOCK_CELLS //= 1024  # Many blocks, so that threads are used.
 graftrec.demo(sys.argv[1], quiet=True).recommend()
 assert state() == before
 """
