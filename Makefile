@@ -2,14 +2,24 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+OLDEST := $(abspath $(VENV))/oldest
 
-.PHONY: demo test lint docs wheel bench leaderboard
+.PHONY: demo test oldest test-oldest lint docs wheel bench leaderboard
 
 demo: $(VENV)/base.installed
 	$(BIN)/graftrec demo
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+# Newer versions' plugins would not load, and old libraries warn about each other.
+test-oldest: oldest
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH="$(CURDIR)/src:$(OLDEST)" NUMBA_CACHE_DIR="$(OLDEST)/kernels" \
+		$(PYTEST) -q -p xdist -W ignore::DeprecationWarning -k "not schemathesis" \
+		tests/data tests/model tests/test_cli.py tests/server/test_answers.py
+
+oldest: $(VENV)/oldest/installed
 
 docs: $(VENV)/dev.installed
 	$(BIN)/mkdocs build --strict --quiet
@@ -46,6 +56,14 @@ $(VENV)/recbole.installed: $(VENV)/bench.installed
 $(VENV)/peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv $(VENV)/peers
 	$(VENV)/peers/bin/pip install --quiet --requirement benchmarks/peers.txt
+	touch $@
+
+# Laid over the development environment, so only what differs from it is fetched.
+$(VENV)/oldest/installed: $(VENV)/dev.installed
+	rm -rf $(@D) && mkdir $(@D)
+	$(BIN)/python .ci/lower_bounds.py >$(@D)/requirements.txt
+	$(BIN)/pip install --quiet --no-compile --no-warn-conflicts --only-binary :all: \
+		--target $(@D) --requirement $(@D)/requirements.txt
 	touch $@
 
 $(BIN)/pip:
