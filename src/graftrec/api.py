@@ -7,10 +7,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
+
 from graftrec import presets
 from graftrec.algorithm import Algorithm, Settings
 from graftrec.cache.checkpoints import EVERY, Checkpoints
 from graftrec.cache.disk import fingerprint, with_file_dates
+from graftrec.data.dataset import Dataset
 from graftrec.data.schema import Schema
 from graftrec.data.texts import Texts
 from graftrec.evaluation.holdout import Holdout
@@ -136,7 +139,7 @@ def fit(
         learned_from = data if len(data.events) else data.with_sessions_as_users()
         algorithm.check(learned_from)
         algorithm.check_memory(learned_from, name)
-        _note_unused(name, algorithm, summary, holdout)
+        _note_unused(name, algorithm, summary, holdout, data.rules.goal is not None)
         if encoder is not None and "item" not in algorithm.uses:
             note(f"{name} cannot use item features, so --encoder is not used.")
 
@@ -159,6 +162,7 @@ def fit(
         validation=learned.validation,
         repeats=holdout.repeats,
         left_out=learned.left_out,
+        conversion_rates=_conversion_rates(data),
         like_earlier=earlier is not None,
         fitted_at=fitted_at,
     )
@@ -168,8 +172,18 @@ def fit(
     return fitted if origin is None else Refitted.from_fit(fitted, origin)
 
 
-def _note_unused(name: str, algorithm: Algorithm, summary: Summary, holdout: Holdout) -> None:
-    if not holdout.repeats and summary.repeats > MANY_REPEATS * summary.events:
+def _conversion_rates(data: Dataset) -> dict[str, float]:
+    if (goal := data.rules.goal) is None:
+        return {}
+    liked = np.unique(data.events.kind[data.events.is_positive])
+    rates = {data.rules.event_types[x]: float(data.conversion_rates[x]) for x in liked[liked >= 0]}
+    return {name: rate for name, rate in rates.items() if name != goal}
+
+
+def _note_unused(
+    name: str, algorithm: Algorithm, summary: Summary, holdout: Holdout, has_goal: bool
+) -> None:
+    if not (holdout.repeats or has_goal) and summary.repeats > MANY_REPEATS * summary.events:
         note(
             f"{summary.repeats / summary.events:.0%} of events repeat an earlier one, yet lists "
             "will leave out what a user has seen. To include it, fit with --repeats."

@@ -102,7 +102,9 @@ class Auto(Algorithm):
         if (split := self._split(data, holdout, rng, run)) is None:
             run.reporter.say("fitting on all events")
             data = data.with_sessions_as_users()
-            scorers = trainer.fit_within_budget(self._names(replace(needs, data=data)), data, run)
+            scorers = trainer.fit_within_budget(
+                self._names(replace(needs, data=data)), data, run, purpose
+            )
             blend, names = _pruned(self._default_blend(data, scorers, purpose), list(scorers))
             return self._result(replace(blend, scorers=[scorers[x] for x in names]), names, trainer)
 
@@ -152,9 +154,12 @@ class Auto(Algorithm):
         tasks |= {"cart": split.cart_task(rng)} if purpose.carts else {}
         next_item = tasks["history"] if purpose.next_item else tasks.get("next")
         train = validation.train
-        scorers = trainer.fit_within_budget(names, train, run.within(0.38), validation, next_item)
+        scorers = trainer.fit_within_budget(
+            names, train, run.within(0.38), purpose, validation, next_item
+        )
         blend = self._default_blend(train, scorers, purpose)
-        specs = {name: self.specs[list(scorers)[x.scorer]] for name, x in blend.signals.items()}
+        own = [self.specs[name].of_scorer(scorer) for name, scorer in scorers.items()]
+        specs = {name: own[signal.scorer] for name, signal in blend.signals.items()}
         rankers = BlendTrainer(blend, split, specs, self.config.ranker)
         blend, result = rankers.fit(tasks, run.within(0.45))
         blend, kept = _pruned(blend, list(scorers))

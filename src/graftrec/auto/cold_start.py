@@ -1,10 +1,11 @@
 """The ranker of cold-start items: a fixed mix of signals, put on a learned scale.
 
 Validation has few cold items, and free weights learn which of them happened to sell: on MovieLens
-that ranked other cold items 7% worse than the prior did. So the prior keeps the order, and
-validation learns only how likely a like is at each level of it.
+that ranked other cold items 7% worse than the prior did. So validation learns only one weight for
+each kind of side information, and how likely a like is at each level of the mix.
 """
 
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,35 @@ KNOTS = np.array([0, 0.1, 0.25, 0.5], np.float32)
 """Where the slope may change. A user's best items have a mix of about 1."""
 LEAST_SLOPE = 0.05
 """Added to every slope, since a flat stretch would lose the order."""
+SOURCE_GAIN = 0.002
+"""As `ScorerSpec.min_gain`, for a whole kind of side information."""
+
+
+def weigh_sources(
+    candidates: CandidateSet, prior: LinearRanker, sources: Iterable[Collection[str]]
+) -> tuple[LinearRanker, np.ndarray]:
+    """`prior` with one learned factor for each kind of side information, and its columns.
+
+    `sources` has the signals of each. One that does not help is left out.
+    """
+    weights = prior.linear[:-1]
+    signals = np.array([name.rpartition(":")[0] for name in prior.features])
+    groups = [own for own in (np.isin(signals, [*x]) * weights for x in sources) if own.any()]
+    if len(groups) < 2:
+        return prior, np.arange(len(weights))
+    groups[0] = weights - sum(groups[1:])  # With the signals that have no source of their own.
+    mixes = np.column_stack([each / each.sum() for each in groups]).astype(np.float32)
+    names = [f"{at}:mix" for at in range(len(groups))]
+    start = LinearRanker(names, np.array([*map(np.sum, groups), 0], np.float32))
+    optional = {str(at): SOURCE_GAIN for at in range(1, len(groups))}
+    mixed = replace(candidates, values=candidates.values @ mixes)
+    learned = RankerTrainer(mixed, start, optional, names).fit(["linear"], 0).linear_ranker
+    if not learned.features:
+        return prior, np.arange(len(weights))
+    fresh = mixes[:, np.isin(names, learned.features)] @ learned.linear[:-1]
+    columns = np.flatnonzero((fresh > 0) | (weights == 0))
+    linear = np.r_[fresh[columns] * weights.sum() / fresh.sum(), prior.linear[-1]]
+    return LinearRanker([prior.features[x] for x in columns], linear.astype(np.float32)), columns
 
 
 def calibrate(candidates: CandidateSet, prior: LinearRanker) -> RankerFit:

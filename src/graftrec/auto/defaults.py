@@ -8,7 +8,7 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.ranking.blend import Blend
 from graftrec.ranking.candidates import SEGMENTS, Segment
-from graftrec.ranking.features import Reference, Signal
+from graftrec.ranking.features import Constants, Reference, Signal
 from graftrec.ranking.rankers import LinearRanker, Ranker
 from graftrec.scoring import AppealScorer, Scorer
 from graftrec.scoring.item_stats import ItemStats
@@ -19,12 +19,14 @@ have about this on the benchmarks' splits."""
 MEAN_SAMPLE = 64
 """Items that a signal's mean is taken over. That puts its scaled scores within about 0.02."""
 _FEWEST_COLD_ITEMS = 10
-_WEIGHTS_FOR_COLD_ITEMS = {"content": 1.6, "spectral": 0.3}
-"""In place of the signals' own; chosen on validation rows of the cold-items splits."""
+_WEIGHTS_FOR_COLD_ITEMS = {"content": 1.6, "embedding": 1.6, "item link": 1.0, "spectral": 0.3}
+"""By kind, in place of the signals' own; chosen on validation rows of the cold-items splits."""
 _BESIDE_A_CART = 0.25
 """The factor on the weight of a signal that reads the history."""
 _FOR_CARTS = ("ease", "network")
 """The only signals that read the history behind a cart."""
+_FOR_A_GOAL = {"goal:conversion": 1.0, "pair:strength": 0.3}
+"""An item of the history starts out as likely as its type of event is to lead to the goal."""
 _BIASES = {"warm": 0, "cold": -1, "repeat": 2}
 
 
@@ -68,10 +70,12 @@ def default_blend(
 def catalogue_of(data: Dataset) -> dict[str, Any]:
     """The fields of a blend that describe the items as they were fitted."""
     is_warm = data.popularity > 0
+    rates = [] if data.rules.goal is None else data.conversion_rates.tolist()
     return {
         "item_stats": ItemStats.from_dataset(data),
         "is_warm": is_warm,
         "reference": Reference.sampled(is_warm, MEAN_SAMPLE),
+        "constants": Constants(conversion_rates=rates),
     }
 
 
@@ -98,13 +102,14 @@ def _prior(
             or not scorer.reads_history
         )
         if suits and signal.view in views and (has_history or not scorer.reads_history):
-            shares[name] = (
-                _WEIGHTS_FOR_COLD_ITEMS.get(name, signal.weight) if is_cold else signal.weight
-            )
+            shares[name] = signal.weight
+            if is_cold and signal.view == "all":
+                shares[name] = _WEIGHTS_FOR_COLD_ITEMS.get(signal.kind or name, signal.weight)
             if segment.mode == "cart" and signal.view == "all" and scorer.reads_history:
                 shares[name] *= _BESIDE_A_CART
-            # With no history, attributes are all that is personal.
-            shares[name] *= 10 if scorer.reads_attributes and not has_history and not is_cold else 1
+            # With no history, attributes and links are all that is personal.
+            is_personal = scorer.reads_attributes or signal.kind == "user link"
+            shares[name] *= 10 if is_personal and not has_history and not is_cold else 1
 
     lift = (LIFT / 3 if segment.items == "repeat" else LIFT) / (sum(shares.values()) or 1)
     weights = {f"{name}:z": lift * share for name, share in shares.items()}
@@ -117,6 +122,9 @@ def _prior(
         weights |= {f"{name}:scale": 0 for name in personal if not name.startswith("ease")}
         weights |= _statistics(segment, data.events.has_times, is_next)
     bias = _BIASES[segment.items] - np.log(len(data.active_items))
+    if segment.items == "repeat" and data.rules.goal is not None:
+        weights |= _FOR_A_GOAL | ({"pair:recency": -0.7} if "pair:recency" in weights else {})
+        bias = -3
     return LinearRanker(list(weights), np.array([*weights.values(), bias], np.float32))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graftrec.algorithm import FitContext
-from graftrec.auto.cold_start import calibrate
+from graftrec.auto.cold_start import calibrate, weigh_sources
 from graftrec.auto.ranker_data import CandidateSet, build_ranker_data
 from graftrec.auto.ranker_trainer import RankerFit, RankerTrainer
 from graftrec.auto.report import CrossValidation, ndcg_of, single_ndcg
@@ -47,6 +47,8 @@ class BlendTrainer:
         for name, spec in self.specs.items():
             if spec.source is not None:
                 sources.setdefault(spec.source, []).append(name)
+        if self.split.train.rules.goal is not None:
+            sources.setdefault("event types", []).append("goal")
         return sources
 
     def fit(self, tasks: dict[str, RankingTask], run: FitContext) -> tuple[Blend, ValidationResult]:
@@ -71,9 +73,15 @@ class BlendTrainer:
     def _of_task(
         self, task: RankingTask, run: FitContext
     ) -> tuple[dict[str, Ranker], CrossValidation]:
-        query, repeats = task.query, self.split.split.repeats and task.mode != "none"
-        disliked = self.split.train.with_own_items(task.seen > query.history.sign(), query.users)
-        within = ItemFilter(disliked + query.in_cart, self.blend.is_warm | self.split.cold_items)
+        query, train, asked = task.query, self.split.train, self.split.split.repeats
+        has_goal = train.rules.goal is not None
+        # With a goal, lists always hold what was viewed but not bought. With none, repeats get a
+        # ranker in any case, since a request may ask for them.
+        repeats = (asked or has_goal) and task.mode != "none"
+        assert query.events is not None
+        barred = train.barred(query.events, query.history, query.users, asked or not has_goal)
+        task = replace(task, barred=barred)
+        within = ItemFilter(barred + query.in_cart, self.blend.is_warm | self.split.cold_items)
         data = build_ranker_data(self.blend, task, within, repeats, run.within(0.5))
         rankers, check = {}, CrossValidation(self.split, task, data, self.sources)
         for kind, candidates in data.sets.items():
@@ -81,18 +89,30 @@ class BlendTrainer:
             assert isinstance(prior, LinearRanker)
             if task.mode != "none" and kind != "warm" and not (repeats and kind == "repeat"):
                 # A scorer that warm items do without is not worth fitting for these alone.
-                prior, columns = self._only(prior, [x.ranker for x in check.fits.values()])
+                trained = [each.ranker for each in check.fits.values()]
+                prior, columns = self._only(prior, trained, self._sourced(""))
                 candidates = replace(candidates, values=candidates.values[..., columns])
             if candidates.hit.any(axis=1).sum() < FEWEST_TO_LEARN_FROM:
                 fit = RankerFit(prior, scores := prior(candidates.values), prior, scores)
             elif kind == "cold" and prior.linear[:-1].any():
-                fit = calibrate(candidates, prior)
+                fit = self._of_cold_items(prior, candidates, check)
             else:
                 fit = self._of_segment(task.mode, kind, prior, candidates, check, run)
             check.fits[kind] = fit
             if fit.ranker is not prior and (fit.ranker.features or not prior.features):
                 rankers[segment] = fit.ranker
         return rankers, check
+
+    def _of_cold_items(
+        self, prior: LinearRanker, candidates: CandidateSet, check: CrossValidation
+    ) -> RankerFit:
+        prior, columns = weigh_sources(candidates, prior, self.sources.values())
+        candidates = replace(candidates, values=candidates.values[..., columns])
+        signals = np.array([name.rpartition(":")[0] for name in prior.features])
+        for source, names in self.sources.items():
+            if (others := prior.linear[:-1] * ~np.isin(signals, names)).any():
+                check.without.setdefault(source, {})["cold"] = candidates.values @ others
+        return calibrate(candidates, prior)
 
     def _of_segment(
         self,
@@ -124,7 +144,7 @@ class BlendTrainer:
         ):
             kinds += ["mlp"]
         fit = trainer.fit(kinds, run.seed)
-        if mode != "none" and kind == "warm":
+        if kind == "warm":
             fit = _no_worse_than(fit, trainer, candidates, best, singles[best])
         for source, names in self.sources.items():
             if mode == "history" and set(names) & set(fit.ranker.sources):
@@ -132,24 +152,27 @@ class BlendTrainer:
         return fit
 
     def _serves_cold_users(self, signal: str) -> bool:
-        scorer = self.blend.scorers[self.blend.signals[signal].scorer]
-        return signal == "popularity" or scorer.reads_attributes
+        return signal == "popularity" or (self.specs[signal].source or "").startswith("user")
 
     def _pruned_priors(self, trained: dict[str, Ranker]) -> dict[str, Ranker]:
         """The priors, less the signals that did not help any trained ranker of warm items."""
         priors = dict(self.blend.rankers)
         if "history/warm" not in trained:
             return priors
-        return {name: self._only(prior, trained.values())[0] for name, prior in priors.items()}
+        needed = self._sourced("user" if "history/cold" in trained else "", "appeal")
+        return {x: self._only(prior, trained.values(), needed)[0] for x, prior in priors.items()}
 
-    def _only(self, prior: Ranker, others: Collection[Ranker]) -> tuple[LinearRanker, np.ndarray]:
-        """`prior` with the signals that `others` read or cold start needs, and its columns."""
+    def _sourced(self, start: str, *others: str) -> set[str]:
+        """Popularity, these `others`, and the signals whose source's name has this `start`."""
+        own = (names for source, names in self.sources.items() if source.startswith(start))
+        return {"popularity", *others}.union(*own)
+
+    def _only(
+        self, prior: Ranker, others: Collection[Ranker], needed: Collection[str]
+    ) -> tuple[LinearRanker, np.ndarray]:
+        """`prior` with the signals that `others` read or that are `needed`, and its columns."""
         assert isinstance(prior, LinearRanker)
-        unread = {
-            name
-            for name, spec in self.specs.items()
-            if others and name != "popularity" and spec.source is None
-        }.difference(*(ranker.sources for ranker in others))
+        unread = set(self.specs if others else ()).difference(needed, *(x.sources for x in others))
         columns = np.flatnonzero([x.rpartition(":")[0] not in unread for x in prior.features])
         features = [prior.features[at] for at in columns]
         return LinearRanker(features, prior.linear[np.r_[columns, -1]]), columns

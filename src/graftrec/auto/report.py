@@ -77,7 +77,8 @@ class CrossValidation:
     def _ablation(self, source: str, lists: str, kinds: list[str]) -> Ablation | None:
         scores = {kind: self.fits[kind].linear_scores for kind in kinds}
         lacking = {kind: self.without.get(source, {}).get(kind, scores[kind]) for kind in kinds}
-        base = self._by_chance() if kinds == ["cold"] else self._ndcg(lacking)
+        is_only_source = kinds == ["cold"] and "cold" not in self.without.get(source, {})
+        base = self._by_chance() if is_only_source else self._ndcg(lacking)
         if self.task.mode == "none":
             # Side information chose these candidates, so ranking them without it proves little.
             hits = self.data.single_hits

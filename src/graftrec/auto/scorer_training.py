@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from graftrec.algorithm import FitContext, SingleScorerAlgorithm
+from graftrec.auto.defaults import Purpose
 from graftrec.auto.scorers import DEFAULT_SCORERS, ScorerSpec
 from graftrec.auto.tasks import RankingTask
 from graftrec.classic import ClosedForm
@@ -29,6 +30,9 @@ FEWEST_FOR_SEQUENCES = 20_000
 ORDER_OVER_SET = 0.9
 """A sequence model is trained if the last items alone predict the next at least this well, as a
 share of what the whole history does as a set."""
+SEQUENCE_WORK = {True: (30, 14e6), False: (10, 6e6)}
+"""The most epochs of a sequence model, and events over all its epochs, by whether every list is for
+the next item. Its gain on validation rows of MovieLens 1M is small after 14 epochs."""
 SMALLEST_EASE = 500
 _OPERATIONS_A_SECOND = 8e10
 _BYTES_A_LIKE, _BYTES_A_USER = 150, 4_000
@@ -54,6 +58,7 @@ class ScorerTrainer:
         names: list[str],
         data: Dataset,
         run: FitContext,
+        purpose: Purpose,
         validation: Validation | None = None,
         next_item: RankingTask | None = None,
     ) -> dict[str, Scorer]:
@@ -66,9 +71,9 @@ class ScorerTrainer:
             own, reason = validation, self._skip_reason(name, data, run)
             if is_sequential := self.algorithms[name].predicts_next_item:
                 own = validation and _for_next_item(validation, run.seed)
-                reason = reason or (
-                    None if name in self.asked else _not_worth_it(scorers, data, next_item)
-                )
+                self._limit_epochs(name, data, purpose)
+                if reason is None and name not in self.asked:
+                    reason = _not_worth_it(scorers, data, purpose, next_item)
             try:
                 if reason is None:
                     scorers[name] = self.fit(name, data if own is None else own.train, run, own)
@@ -101,6 +106,12 @@ class ScorerTrainer:
         ):
             run.reporter.say(f"  {name}: {seconds:.1f} s")
         return SubsetScorer(scorer, items, catalogue) if is_subset else scorer
+
+    def _limit_epochs(self, name: str, data: Dataset, purpose: Purpose) -> None:
+        if self.algorithms[name].settings.get("epochs", 0) is None:
+            most, events = SEQUENCE_WORK[purpose.next_item]
+            epochs = int(np.clip(events / len(data.events), 4, most))
+            self.algorithms[name] = self.algorithms[name].with_settings({"epochs": epochs})
 
     def _tuned_and_fitted(
         self, name: str, data: Dataset, run: FitContext, validation: Validation | None
@@ -163,13 +174,17 @@ def _for_next_item(validation: Validation, seed: int) -> Validation | None:
 
 
 def _not_worth_it(
-    scorers: dict[str, Scorer], data: Dataset, task: RankingTask | None
+    scorers: dict[str, Scorer], data: Dataset, purpose: Purpose, task: RankingTask | None
 ) -> str | None:
     """Why a sequence model is unlikely to repay its training, judged by the cheap scorers."""
     if task is None:
         return "it needs validation"
     if data.liked.nnz < FEWEST_FOR_SEQUENCES:
         return "there are too few events for it"
+    if not purpose.next_item and data.rules.goal is not None:
+        return "it predicts the next event, and not the goal"
+    if not purpose.next_item and purpose.carts and _is_mostly_simultaneous(task.query):
+        return "most events come in baskets, which other scorers complete"
     if not {"transitions", "walk"} <= scorers.keys():
         return None
     some = slice(MAX_USERS)
@@ -184,6 +199,12 @@ def _not_worth_it(
         hit_count("walk", query),
     )
     return None if by_order > ORDER_OVER_SET * as_set else "the order of events says too little"
+
+
+def _is_mostly_simultaneous(query: Query) -> bool:
+    sequence = query[:MAX_USERS].sequence
+    gaps = np.diff(sequence.times)[np.diff(sequence.owners) == 0]
+    return 2 * int(np.count_nonzero(gaps == 0)) > len(gaps)
 
 
 def _sampled(data: Dataset, share: float, seed: int, validation: Validation | None) -> Dataset:

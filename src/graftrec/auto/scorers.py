@@ -1,20 +1,24 @@
 """The scorers that `auto` tries by default: when each applies, what it costs, and its signals."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from graftrec.algorithm import Settings, SingleScorerAlgorithm
 from graftrec.classic.baskets import BasketCooccurrence, BasketEase, BasketPopular
-from graftrec.classic.closed_form import Popular, Trend
+from graftrec.classic.closed_form import GoalTrend, Popular, Trend
 from graftrec.classic.content import Appeal, Attributes, Content
 from graftrec.classic.ease import BalancedEase
 from graftrec.classic.gfcf import GFCF
+from graftrec.classic.kernel_ridge import KernelRidge
+from graftrec.classic.links import ItemLinks, UserLinks
 from graftrec.classic.neighbours import MAX_PATHS, RP3beta, Transitions, WindowCooccurrence
 from graftrec.data.dataset import Dataset
+from graftrec.messages import quote
 from graftrec.ranking.features import Signal, View
+from graftrec.scoring import EmbeddingScorer, Scorer
 from graftrec.scoring.scores import EXACT_ITEMS
 from graftrec.training.models import graph_network
 from graftrec.training.sequential import SequentialAlgorithm
@@ -28,7 +32,6 @@ NETWORK_DEFAULTS = {"epochs": 6, "patience": 2, "lr": 0.1, "temperature": 0.15, 
 """For the default network. On validation rows of four data sets, three times as many epochs made it
 up to 5% better alone, and the blend no better. Setting the temperature spares it a second trial."""
 _OTHER_NETWORKS = {"epochs": 20, "patience": 3, "temperature": 0.15}
-SASREC_DEFAULTS = {"epochs": 30, "patience": 3}
 HALF_LIVES: dict[str, tuple[View, float | None]] = {
     "": ("all", None),
     "recent": ("recent", 6),
@@ -56,6 +59,12 @@ class Needs:
             "times or an order": data.events.has_times or self.predicts_next,
             "validation on the next item": self.predicts_next,
             "baskets": self.completes_carts,
+            "a goal": data.rules.goal is not None,
+            "user links": data.user_links is not None,
+            "item links": data.item_links is not None,
+            "item embeddings": len(data.item_embeddings) > 0,
+            "two item embeddings": len(data.item_embeddings) > 1,
+            "three item embeddings": len(data.item_embeddings) > 2,
             "a user table": data.user_features is not None and len(data.active_users) > 1,
             "an item table": data.item_features is not None,
             "more data": min(len(data.active_users), len(data.active_items)) >= FEWEST_FOR_VECTORS,
@@ -84,6 +93,12 @@ class ScorerSpec:
     source: str | None = None
     """The side information without which it could not exist, such as "item" for the item table."""
 
+    def of_scorer(self, scorer: Scorer) -> "ScorerSpec":
+        """With the names of the embeddings that the fitted `scorer` reads in its source."""
+        if not isinstance(scorer, EmbeddingScorer):
+            return self
+        return replace(self, source=f"{self.source} {', '.join(map(quote, scorer.columns))}")
+
     def signals(self, name: str, position: int) -> dict[str, Signal]:
         signals = {}
         for suffix, weight in self.weights.items():
@@ -96,6 +111,17 @@ class ScorerSpec:
 def _trend(half_life: float, weight: float) -> ScorerSpec:
     return ScorerSpec(
         lambda _: Trend({"half_life": half_life}), {"": weight}, "times", kind="trend"
+    )
+
+
+def _embedding(first: int, last: int | None, needs: str) -> ScorerSpec:
+    return ScorerSpec(
+        lambda _: KernelRidge({"first": first, "last": last}),
+        {"": 0.7, "last": 0.3, "cart": 0.5},
+        needs,
+        partial(_seconds, 1e-6, 5e-5),
+        kind="embedding",
+        source="item embedding",
     )
 
 
@@ -121,6 +147,19 @@ DEFAULT_SCORERS = {
     "trend": _trend(0.05, 0.5),
     "trend-short": _trend(0.01, 0.3),
     "trend-long": _trend(0.2, 0.2),
+    "goal-trend": ScorerSpec(
+        lambda _: GoalTrend({"half_life": 0.3}), {"": 1}, "a goal", source="event types"
+    ),
+    "user-links": ScorerSpec(
+        UserLinks, {"": 0.4}, "user links", kind="user link", source="user links"
+    ),
+    "item-links": ScorerSpec(
+        ItemLinks,
+        {"": 0.5, "last": 0.3, "cart": 0.5},
+        "item links",
+        kind="item link",
+        source="item links",
+    ),
     "walk": ScorerSpec(RP3beta, {"": 0.7, "last": 0.3}, seconds=_walk_seconds),
     "attributes": ScorerSpec(
         Attributes,
@@ -145,6 +184,10 @@ DEFAULT_SCORERS = {
         kind="content",
         source="item",
     ),
+    # Each has its own weight, since an embedding of text may say far more than one of pictures.
+    "embedding": _embedding(0, 1, "item embeddings"),
+    "embedding-2": _embedding(1, 2, "two item embeddings"),
+    "embedding-3": _embedding(2, None, "three item embeddings"),
     "sequence": ScorerSpec(
         WindowCooccurrence,
         {"": 0.4, "recent": 0.3, "last": 1, "last-few": 1},
@@ -171,7 +214,7 @@ DEFAULT_SCORERS = {
         max_likes=4_000_000,
     ),
     "sasrec": ScorerSpec(
-        lambda settings: SequentialAlgorithm("sasrec", {**SASREC_DEFAULTS, **settings}),
+        lambda settings: SequentialAlgorithm("sasrec", {"patience": 3, **settings}),
         {"": 6},
         "validation on the next item",
         partial(_seconds, 6e-5, 0),

@@ -36,6 +36,8 @@ class RankingTask:
     likes: dict[str, sp.csr_array]
     """For the "warm", "cold" and "repeat" segments, all the likes that theirs are a share of."""
     is_warm: np.ndarray
+    barred: sp.csr_array | None = None
+    """The user's own items that are not to be found again."""
 
     @cached_property
     def seen(self) -> sp.csr_array:
@@ -45,7 +47,8 @@ class RankingTask:
     def relevant(self, kind: str) -> sp.csr_array:
         """The likes that the ranker of this kind of item should find."""
         if kind == "repeat":
-            return (self.likes[kind] * self.query.history) > 0
+            found = (self.likes[kind] * self.query.history) > 0
+            return found if self.barred is None else found > self.barred
         return scaled(self.likes[kind] > self.seen, columns=self.is_warm == (kind == "warm")) > 0
 
 
@@ -62,7 +65,7 @@ class ColdStartSplit:
     @classmethod
     def from_split(cls, split: Split, rng: np.random.Generator) -> "ColdStartSplit":
         users, items = _some(split.train.active_users, rng), _some(split.train.active_items, rng)
-        return cls(split.with_cold_start(users, items), split.held_out.liked, items)
+        return cls(split.with_cold_start(users, items), split.held_out.wanted, items)
 
     @property
     def train(self) -> Dataset:
@@ -76,9 +79,12 @@ class ColdStartSplit:
     @cached_property
     def tuning(self) -> Split:
         """For choosing a scorer's options: the likes of known users for warm items."""
-        split, unseen = replace(self.split, repeats=False), self.ordinary > self.train.seen
-        relevant = scaled(unseen, columns=self.train.popularity > 0) > 0
-        vars(split).update(train=self.train, relevant=relevant)
+        split, train = replace(self.split, repeats=False), self.train
+        # Scorers learn from every type of event, so a goal's few are not theirs to be judged by.
+        likes = self.ordinary if train.rules.goal is None else self.split.held_out.liked
+        barred = train.with_own_items(train.seen, np.arange(len(train.users)))
+        relevant = scaled(likes > barred, columns=train.popularity > 0) > 0
+        vars(split).update(train=train, barred=barred, relevant=relevant)
         return split
 
     @cached_property
@@ -108,7 +114,9 @@ class ColdStartSplit:
         last_trained[events.user[~is_held]] = np.flatnonzero(~is_held)
         is_like = (data.liked[events.user, events.item] > 0) & events.is_positive
         likes_before = np.cumsum(is_like) - is_like
-        steps = np.flatnonzero(is_like & (likes_before > likes_before[starts]))
+        steps = np.flatnonzero(
+            is_like & (likes_before > likes_before[starts]) & data.is_goal(events)
+        )
         steps = rng.permutation(steps[steps > last_trained[events.user[steps]]])
         # A user's queries stay together, so that they share a fold.
         turn = rng.permutation(len(data.users))[events.user[steps]]
@@ -161,7 +169,7 @@ class ColdStartSplit:
     @property
     def _of_newcomers(self) -> sp.csr_array:
         """In a random split any of a newcomer's likes could come next, so all are used."""
-        return self.ordinary if self.split.by_time else self.split.data.liked
+        return self.ordinary if self.split.by_time else self.split.data.wanted
 
 
 def has_baskets(data: Dataset, repeats: bool) -> bool:

@@ -14,7 +14,7 @@ from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange, coordinate_search
 from graftrec.evaluation.validation import Validation
 from graftrec.options import Options
-from graftrec.scoring import PopularityScorer, TrendScorer
+from graftrec.scoring import GoalTrendScorer, PopularityScorer, TrendScorer
 
 
 class ClosedForm(SingleScorerAlgorithm):
@@ -77,6 +77,13 @@ class Trend(ClosedForm):
 
     def fit(self, data: Dataset, run: FitContext) -> TrendScorer:
         return TrendScorer.from_dataset(data, self.config.half_life)
+
+
+class GoalTrend(Trend):
+    """The items that most users recently had the goal's event with, for everyone."""
+
+    def fit(self, data: Dataset, run: FitContext) -> GoalTrendScorer:
+        return GoalTrendScorer.from_dataset(data, self.config.half_life)
 
 
 def tie_breaker(data: Dataset) -> np.ndarray:

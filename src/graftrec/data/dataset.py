@@ -156,6 +156,46 @@ class Dataset:
         is_of_type = events.kind == self.rules.event_types.index(self.rules.goal)
         return is_of_type & events.is_positive
 
+    def goals(self, events: Events, users: int) -> sp.csr_array:
+        """A 1 for each of so many users and each item that they have a goal event with."""
+        return events[self.is_goal(events)].seen((users, len(self.items)))
+
+    @cached_property
+    def wanted(self) -> sp.csr_array:
+        """The likes that lists should predict: those with a goal event, or with no goal all."""
+        if self.rules.goal is None:
+            return self.liked
+        return self.liked * self.goals(self.events, len(self.users))
+
+    @cached_property
+    def conversion_rates(self) -> np.ndarray:
+        """For each type of event, the share of its user-item pairs that have a goal event too.
+
+        For the goal itself, it is the share that have a second one.
+        """
+        events, types = self.events, self.rules.event_types
+        pairs, size = events.pair_numbers(), self.seen.nnz
+        goals, rates = np.bincount(pairs, self.is_goal(events), size), []
+        for kind, name in enumerate(types):
+            own = goals[np.bincount(pairs, events.kind == kind, size) > 0]
+            rates.append((np.count_nonzero(own > (name == self.rules.goal)) + 1) / (len(own) + 10))
+        return np.array(rates, np.float32)
+
+    def barred(
+        self, events: Events, liked: sp.csr_array, users: np.ndarray, repeats: bool
+    ) -> sp.csr_array:
+        """What may not be listed for `users`, whose events and likes these are, a row for each.
+
+        That is what they dislike and, unless `repeats`, what they have had. With a goal, they have
+        not had an item until there is a goal event.
+        """
+        barred = events.seen(liked.shape)
+        if repeats or self.rules.goal is not None:
+            barred = barred > liked.sign()
+        if not repeats and self.rules.goal is not None:
+            barred = barred.maximum(self.goals(events, len(users)))
+        return self.with_own_items(barred, users)
+
     def is_forgotten(self, ids: Collection[str]) -> np.ndarray:
         """Which of these user ids were erased."""
         return self.forgotten.has(ids) if self.forgotten else np.zeros(len(ids), bool)

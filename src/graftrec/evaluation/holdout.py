@@ -88,10 +88,15 @@ class Holdout:
                 "  Name their column with --time-col, or use --validate random alone."
             )
         if self.horizon is None:
-            split = self._as_asked(time_split(data, self.share))
+            # A goal's events are few, so they may need a longer period.
+            for factor in (1,) if data.rules.goal is None else (1, 2, 3):
+                split = self._as_asked(time_split(data, factor * self.share))
+                if len(split.users) >= ENOUGH_USERS:
+                    break
         else:
             split = self._as_asked(horizon_split(data, _span(self.horizon, data), self.horizon))
-        if len(split.users) >= ENOUGH_USERS:
+        # Each user's latest events would mostly hold goals that follow a view within minutes.
+        if len(split.users) >= (ENOUGH_USERS if data.rules.goal is None else MIN_USERS):
             return split
         if self.horizon:
             note(

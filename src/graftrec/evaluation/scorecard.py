@@ -33,8 +33,9 @@ def evaluate(
 ) -> dict[str, float]:
     """Precision, recall, F1, MRR, NDCG, hit rate and catalogue coverage at each `k`.
 
-    Every user with a liked test event counts. A model's lists are those that `model.recommend`
-    gives: unknown users get the most popular items, and unknown items count as missed.
+    Every user with a liked test event counts, which for a model with a goal must be of that type.
+    A model's lists are those that `model.recommend` gives: unknown users get the most popular
+    items, and unknown items count as missed.
 
     Args:
         model: A model, its file, or a table of any system's lists with the columns user, item,
@@ -95,15 +96,15 @@ class GroundTruth:
         known = data.events[np.isin(data.events.user, test.events.user)]
         if repeats:
             # With no times, a row that equals a training row may well be a later purchase.
-            relevant = replace(test, events=test.events - known[~np.isnan(known.time)]).liked
+            relevant = replace(test, events=test.events - known[~np.isnan(known.time)]).wanted
         else:
-            relevant = test.liked > known.seen(test.shape)
+            relevant = test.wanted > test.goals(known, len(test.users))
         if relevant.nnz == 0:
             raise GraftrecError(
                 f"{log.name} has no liked event that is new to the model.\n"
                 "  Evaluate on events that were kept out of fit."
             )
-        if repeated := test.liked.nnz - relevant.nnz:
+        if repeated := test.wanted.nnz - relevant.nnz:
             note(f"{log.name}: left out {count(repeated, 'event')} that the model was fitted on.")
         if missed := int(np.count_nonzero(relevant.indices >= len(data.items))):
             note(f"{log.name}: {count(missed, 'event')} with an unknown item, counted as missed.")

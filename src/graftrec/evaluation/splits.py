@@ -40,16 +40,16 @@ class Split:
     def held_out(self) -> Dataset:
         return self.data.with_events(self.data.events[self.held])
 
-    @property
+    @cached_property
     def barred(self) -> sp.csr_array:
         """The pairs that are never recommended."""
-        known = self.train.disliked if self.repeats else self.train.seen
-        return self.data.with_own_items(known, np.arange(known.shape[0]))
+        train = self.train
+        return train.barred(train.events, train.liked, np.arange(len(train.users)), self.repeats)
 
     @cached_property
     def relevant(self) -> sp.csr_array:
         """The held-out likes that a list could hold, users x items."""
-        return self.held_out.liked > self.barred
+        return self.held_out.wanted > self.barred
 
     @cached_property
     def users(self) -> np.ndarray:

@@ -143,6 +143,8 @@ class ModelCard(BaseModel, frozen=True):
     """Whether lists may hold items that the user already likes, unless a request says otherwise."""
     left_out: dict[str, str] = {}
     """The scorers that `auto` did without, each with the reason."""
+    conversion_rates: dict[str, float] = {}
+    """With a goal, how often each other type of event led to it."""
     like_earlier: bool = False
     """Whether the options and `validation` are those of an earlier model."""
     fitted_at: AwareDatetime | None = None
@@ -154,6 +156,8 @@ class ModelCard(BaseModel, frozen=True):
         for reason in dict.fromkeys(self.left_out.values()):
             names = ", ".join(name for name, why in self.left_out.items() if why == reason)
             lines.append(f"  left out {names}: {reason}")
+        if rates := [f"{name} {rate:.1%}" for name, rate in self.conversion_rates.items()]:
+            lines.append(f"how often each type of event led to the goal: {', '.join(rates)}")
         if self.like_earlier and self.validation is not None:
             lines.append("the figures below are those of the earlier model")
         lines += ["not validated"] if self.validation is None else self.validation.lines()

@@ -26,7 +26,7 @@ class Recommendations:
 
     top: TopK
     basis: np.ndarray
-    """What each list rests on: "history", "attributes" or "popularity"."""
+    """`Combiner.basis`."""
     reasons: np.ndarray | None
     """A sentence for each listed item, if they were asked for."""
 
@@ -77,9 +77,7 @@ class Pipeline:
                 reasons[rows] = self.explainer.reasons(scores, found.items)
 
         self.combiner.for_blocks(query, fill)
-        by_history, by_attributes = self.combiner.knows(query)
-        basis = np.where(by_history, "history", np.where(by_attributes, "attributes", "popularity"))
-        return Recommendations(top, basis, reasons)
+        return Recommendations(top, self.combiner.basis(query), reasons)
 
     def _top(self, scores: ModelScores, within: ItemFilter, k: int) -> TopK:
         def rescore(rows: np.ndarray) -> ModelScores:

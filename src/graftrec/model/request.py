@@ -167,8 +167,7 @@ def build_query(
     is_live = np.bincount(later.user[np.isnan(later.time)], minlength=len(users)) > 0
     is_live = is_live if stored is None else is_live | stored.is_live
     query = replace(Query.from_events(data, users, events), is_live=is_live)
-    seen = events.seen(query.history.shape)
-    return query, data.with_own_items(seen > query.history.sign() if repeats else seen, users)
+    return query, data.barred(events, query.history, users, repeats)
 
 
 def history_table(data: Dataset, history: Source, users: pd.Series | None) -> Source:

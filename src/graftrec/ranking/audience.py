@@ -50,9 +50,7 @@ class Audience:
         With `repeats`, those who like it already may be listed. `among` flags who may at all.
         """
         data, k = self.data, min(k, len(self.data.users))
-        barred = data.with_own_items(
-            data.disliked if repeats else data.seen, np.arange(len(data.users))
-        )
+        barred = data.barred(data.events, data.liked, np.arange(len(data.users)), repeats)
         within = ItemFilter(barred[:, items].T.tocsr(), among)
         depth = min(max(RETRIEVED, PER_LISTED * k), len(data.users))
         parts = [

@@ -24,7 +24,7 @@ _DEEPER = 4
 _STEP = 0.2
 """The fall in a scaled score over which a ranker's slope is measured, for reasons."""
 _RANKED_AT_ONCE = 1 << 16
-_DESCRIPTIVE = ("content",)
+_DESCRIPTIVE = ("content", "embedding")
 """The kinds of signal that compare what items are, and not who likes them."""
 
 
@@ -58,7 +58,10 @@ class Blend(Combiner):
     @cached_property
     def alike(self) -> BlendedAlike:
         kinds = {signal.scorer: signal.kind for signal in self.signals.values()}
-        content = [self.scorers[at] for at, kind in kinds.items() if kind in _DESCRIPTIVE]
+        cold = self.rankers.get("history/cold")
+        # A description that says nothing about new items says nothing about substitutes either.
+        read = {x.scorer for name, x in self.signals.items() if not cold or name in cold.sources}
+        content = [self.scorers[at] for at in sorted(read) if kinds[at] in _DESCRIPTIVE]
         others = [self.scorers[at] for at, kind in kinds.items() if kind is None]
         return BlendedAlike.from_scorers(content, others, self.item_stats, len(self.is_warm))
 

@@ -69,7 +69,11 @@ def repeat_candidates(
     history, constants = features.query.history, features.constants
     pool = padded_rows(history)
     scores = features.retrieval_score(signals, pool).clip(max=constants.repeat_weight)
-    scores += constants.repeat_weight * features.of_pairs("strength", pool)
+    if constants.conversion_rates:
+        worth = features.of_pairs("conversion", pool) - features.of_pairs("items_since", pool)
+    else:
+        worth = features.of_pairs("strength", pool)
+    scores += constants.repeat_weight * worth
     return top_k(scores, min(depth * constants.ranked, pool.shape[1]), pool, within).items
 
 

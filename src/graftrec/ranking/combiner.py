@@ -87,12 +87,15 @@ class Combiner(ABC):
         """As `Scorer.without_users`."""
         return replace(self, scorers=[each.without_users(data, kept) for each in self.scorers])
 
-    def knows(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
-        """For which users it can go by a history, and for which by attributes."""
-        return (
-            (query.has_history | query.has_cart) & any(x.reads_history for x in self.scorers),
-            query.is_described & any(each.reads_attributes for each in self.scorers),
-        )
+    def basis(self, query: Query) -> np.ndarray:
+        """What each user's list rests on: "history", "links", "attributes" or "popularity"."""
+        scorers, has_items = self.scorers, query.has_history | query.has_cart
+        holds = {
+            "history": has_items & any(each.reads_history for each in scorers),
+            "links": np.any([each.is_linked(query) for each in scorers], axis=0),
+            "attributes": query.is_described & any(each.reads_attributes for each in scorers),
+        }
+        return np.select(list(holds.values()), list(holds), "popularity")
 
     def rank(self, query: Query, within: ItemFilter, k: int) -> TopK:
         """Each user's `k` best permitted items."""
@@ -161,7 +164,7 @@ class Single(Combiner):
     popularity: np.ndarray
 
     def modes(self, query: Query) -> np.ndarray:
-        return np.where(np.logical_or(*self.knows(query)), "personal", "popularity")
+        return np.where(self.basis(query) == "popularity", "popularity", "personal")
 
     def scores(self, query: Query, mode: str) -> ModelScores:
         scorer = self.scorers[0] if mode == "personal" else self._fallback

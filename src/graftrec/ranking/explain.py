@@ -20,6 +20,11 @@ RUNNER_UP = 0.3
 """A second cause is named if it matters at least this much, as a share of the first."""
 WORTH_SAYING = 1.15
 """The factor by which a kind of signal must lift a score to be mentioned."""
+_BY_KIND = {
+    "embedding": "close to what you like",
+    "item link": "linked to something you like",
+    "user link": "liked by people in your network",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,9 @@ class Explainer:
         lifted = {kind: x > WORTH_SAYING for kind, x in scores.lifts(items).items()}
         nothing = np.zeros(items.shape, bool)
         strength = np.append(history.data, 0)[positions_in(history, items)]
-        is_unseen = strength == 0
+        is_unseen, is_pending = strength == 0, nothing
+        if self.data.rules.goal is not None and query.events is not None:
+            is_pending = positions_in(self.data.goals(query.events, len(query)), items) < 0
 
         by_content = lifted.get("content", nothing)
         if any(scorer.reads_item_features for scorer in self.combiner.scorers):
@@ -47,8 +54,11 @@ class Explainer:
             positions_in(query.in_cart, past.reshape(len(past), -1)).reshape(past.shape) >= 0
         )
         clauses = [
-            np.where(strength > 1, "you keep coming back to it", ""),
-            np.where(is_unseen | (strength > 1), "", "you have had it before"),
+            np.select(
+                [is_unseen, is_pending, strength > 1],
+                ["", "you showed interest in it", "you keep coming back to it"],
+                "you have had it before",
+            ),
             _naming("goes with {}", np.where(is_in_cart, past, NO_ITEM), self._titles),
             _naming(
                 "because you liked {}",
@@ -65,6 +75,7 @@ class Explainer:
                 self._shared_tokens(query, items, by_content & is_unseen)[..., None],
                 self._item_labels,
             ),
+            *(np.where(lifted.get(x, nothing) & is_unseen, y, "") for x, y in _BY_KIND.items()),
             np.where(
                 (demand == 0) & is_unseen,
                 "new in the catalogue",
@@ -78,10 +89,10 @@ class Explainer:
     def _attributes(self, scores: ModelScores, items: np.ndarray) -> np.ndarray:
         """(users, k, 2): for users with no history, the attributes that each score depends on."""
         query, features = scores.query, self.data.user_features
-        by_history, by_attributes = self.combiner.knows(query)
-        if query.attributes is None or features is None or not (by_attributes & ~by_history).any():
+        by_attributes = self.combiner.basis(query) == "attributes"
+        if query.attributes is None or features is None or not by_attributes.any():
             return np.full((*items.shape, 2), NO_ITEM)
-        traits = scaled(query.attributes, by_attributes & ~by_history, features.is_value)
+        traits = scaled(query.attributes, by_attributes, features.is_value)
         rows = entry_rows(traits)
         order = np.lexsort((-traits.data, rows))
         is_strong = np.arange(traits.nnz) - traits.indptr[rows] < MAX_ATTRIBUTES

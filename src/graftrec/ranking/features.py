@@ -1,6 +1,6 @@
 """The features that a ranker reads about each candidate, computed for the candidates only.
 
-A feature is named SOURCE:FORM. The source is a signal, or `item`, `user` or `pair`.
+A feature is named SOURCE:FORM. The source is a signal, or `item`, `user`, `pair` or `goal`.
 docs/model-file.md defines each.
 """
 
@@ -65,6 +65,8 @@ class Constants:
     """In choosing among a user's own items, what a unit of strength adds to the retrieval score."""
     faded_away: float = 0.01
     """An item that has faded to less is left out, which saves most of a long history's work."""
+    conversion_rates: list[float] = field(default_factory=list)
+    """With a goal, `Dataset.conversion_rates` at the fit."""
     log_offsets: dict[str, float] = field(
         default_factory=lambda: {
             "item:user_count": 1,
@@ -181,7 +183,7 @@ class RankerFeatures:
                 values[at] = np.log(stats + self.constants.log_offsets[name])
             elif source == "user":
                 values[at] = self._of_users(form)[:, None]
-            elif source == "pair":
+            elif source in ("pair", "goal"):
                 values[at] = self.of_pairs(form, items)
             elif form == "scale":
                 values[at] = np.log(self.signal(source).scale + self.constants.log_offsets[form])
@@ -213,10 +215,12 @@ class RankerFeatures:
         return z - (z * scale + mean * (1 - left) - lost[:, :size]) / (scale * left)
 
     def of_pairs(self, form: str, items: np.ndarray) -> np.ndarray:
-        """A `pair` feature of `items`, which is 0 for those that are not in the history."""
+        """A `pair` or `goal` feature of `items`, or 0 for those that are not in the history."""
         query = self.query
         if form == "strength":
             values = query.history.data
+        elif form == "conversion":
+            values = np.log(query.highest(np.array(self.constants.conversion_rates, np.float32)))
         elif form == "recency":
             values = self._recency(query.times)
         else:

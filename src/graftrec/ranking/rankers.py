@@ -29,7 +29,7 @@ class Ranker(ABC):
 
     @property
     def sources(self) -> list[str]:
-        """The signals that its features come from, and "item", "user" or "pair"."""
+        """The signals that its features come from, and "item", "user", "pair" or "goal"."""
         return list(dict.fromkeys(name.rpartition(":")[0] for name in self.features))
 
 

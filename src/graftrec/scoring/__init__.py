@@ -1,10 +1,17 @@
 """Retrieval: scorers over plain arrays, the queries that they answer, filters and top-k."""
 
 from graftrec.scoring.content import ContentScorer
+from graftrec.scoring.embeddings import EmbeddingScorer
 from graftrec.scoring.filters import ItemFilter
 from graftrec.scoring.head import HeadScorer
 from graftrec.scoring.linear import LinearScorer
-from graftrec.scoring.popularity import BasketPopularityScorer, PopularityScorer, TrendScorer
+from graftrec.scoring.links import ItemLinkScorer, UserLinkScorer
+from graftrec.scoring.popularity import (
+    BasketPopularityScorer,
+    GoalTrendScorer,
+    PopularityScorer,
+    TrendScorer,
+)
 from graftrec.scoring.query import Query
 from graftrec.scoring.scorer import Scorer
 from graftrec.scoring.subset import SubsetScorer
@@ -16,12 +23,16 @@ SCORERS: dict[str, type[Scorer]] = {
     "attributes": AttributeScorer,
     "basket-popularity": BasketPopularityScorer,
     "content": ContentScorer,
+    "embedding": EmbeddingScorer,
+    "goal-trend": GoalTrendScorer,
     "head": HeadScorer,
+    "item-links": ItemLinkScorer,
     "linear": LinearScorer,
     "popularity": PopularityScorer,
     "subset": SubsetScorer,
     "transformer": TransformerScorer,
     "trend": TrendScorer,
+    "user-links": UserLinkScorer,
     "vectors": VectorScorer,
 }
 """By the name that each has in a model file."""
@@ -32,8 +43,11 @@ __all__ = [
     "AttributeScorer",
     "BasketPopularityScorer",
     "ContentScorer",
+    "EmbeddingScorer",
+    "GoalTrendScorer",
     "HeadScorer",
     "ItemFilter",
+    "ItemLinkScorer",
     "LinearScorer",
     "PopularityScorer",
     "Query",
@@ -41,5 +55,6 @@ __all__ = [
     "SubsetScorer",
     "TransformerScorer",
     "TrendScorer",
+    "UserLinkScorer",
     "VectorScorer",
 ]

@@ -1,6 +1,8 @@
 """Scores that are a linear map of the history, as in ItemCF and EASE."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import matmul
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -16,7 +18,7 @@ from graftrec.util.sparse import entry_rows
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
-_SPARSE_CELLS = 8_000
+SPARSE_CELLS = 8_000
 """Roughly the entries of one user's sparse product: 40 items with 200 neighbours each."""
 
 
@@ -42,11 +44,12 @@ class LinearScorer(Scorer):
         if self.factors[-1].shape[1] > query.catalogue:
             raise ValueError("the weights do not fit the query")
         if self._is_sparse(query.catalogue):
-            return SparseScores(self._known(query.history), self.factors[0])
+            left = reduce(matmul, self.factors[:-1], self._known(query.history))
+            return SparseScores(left, self.factors[-1])
         return super().scores(query)
 
     def cells_per_user(self, catalogue: int) -> int:
-        return _SPARSE_CELLS if self._is_sparse(catalogue) else catalogue
+        return SPARSE_CELLS if self._is_sparse(catalogue) else catalogue
 
     def contributions(self, query: Query, items: np.ndarray) -> np.ndarray:
         history, owners = query.history, entry_rows(query.history)
@@ -87,8 +90,8 @@ class LinearScorer(Scorer):
         return replace(self, factors=factors)
 
     def _is_sparse(self, catalogue: int) -> bool:
-        is_plain = self.prior is None and self.diagonal is None and len(self.factors) == 1
-        return is_plain and catalogue > EXACT_ITEMS and sp.issparse(self.factors[0])
+        is_plain = self.prior is None and self.diagonal is None
+        return is_plain and catalogue > EXACT_ITEMS and all(map(sp.issparse, self.factors))
 
     def _known(self, history: sp.csr_array) -> sp.csr_array:
         size = self.factors[0].shape[0]

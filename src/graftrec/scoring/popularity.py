@@ -87,3 +87,13 @@ class TrendScorer(PopularityScorer):
 
     def with_events(self, data: Dataset) -> Self:
         return self.from_dataset(data, self.half_life)
+
+
+@dataclass(frozen=True)
+class GoalTrendScorer(TrendScorer):
+    """The trend of the goal's events alone, such as purchases."""
+
+    @classmethod
+    def from_dataset(cls, data: Dataset, half_life: float) -> Self:
+        events, guests = (x[data.is_goal(x)] for x in (data.events, data.guests))
+        return super().from_dataset(replace(data, events=events, guests=guests), half_life)

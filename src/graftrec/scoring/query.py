@@ -135,12 +135,10 @@ class Query:
         if events is None:
             unknown = np.full(history.nnz, np.nan)
             return Sequences(history.indptr, history.indices, unknown, np.arange(history.nnz))
-        rows = np.arange(len(self) + 1, dtype=events.user.dtype)
-        offsets = np.searchsorted(events.user, rows)
-        entries = kernels.positions(*row_arrays(history), offsets, events.item)
+        entries = kernels.positions(*row_arrays(history), self._offsets, events.item)
         liked = np.flatnonzero((entries >= 0) & events.is_positive)
         order = liked[np.lexsort((events.order[liked], events.time[liked], events.user[liked]))]
-        offsets = np.searchsorted(events.user[liked], rows)
+        offsets = np.searchsorted(liked, self._offsets)
         return Sequences(offsets, events.item[order], events.time[order], entries[order])
 
     @cached_property
@@ -159,6 +157,22 @@ class Query:
         steps = np.full(self.history.nnz, following.max(initial=0))
         np.minimum.at(steps, sequence.entries, following)
         return steps
+
+    def highest(self, by_type: np.ndarray) -> np.ndarray:
+        """For each entry of `history`, the highest value among the types of its events."""
+        values = np.full(self.history.nnz, by_type.min())
+        if (events := self.events) is not None:
+            entries = kernels.positions(*row_arrays(self.history), self._offsets, events.item)
+            liked = (entries >= 0) & events.is_positive
+            np.maximum.at(values, entries[liked], by_type[events.kind[liked].clip(0)])
+        return values
+
+    @cached_property
+    def _offsets(self) -> np.ndarray:
+        """Where each user's `events` start."""
+        assert self.events is not None
+        rows = np.arange(len(self) + 1, dtype=self.events.user.dtype)
+        return np.searchsorted(self.events.user, rows)
 
     def faded(self, half_life: float, by_steps: bool, least: float) -> "Query":
         """With an item's strength halved for every `half_life` items, or steps, since it.

@@ -41,6 +41,10 @@ class Scorer(ABC):
         """Whether it can score an item that nobody has liked."""
         return False
 
+    def is_linked(self, query: Query) -> np.ndarray:
+        """Which users get scores of their own through their links to other users."""
+        return np.zeros(len(query), bool)
+
     @abstractmethod
     def score(self, query: Query) -> np.ndarray:
         """A (users, items) array of scores; higher is better.

@@ -47,5 +47,5 @@ def _check_blend(blend: Blend, items: int) -> None:
     need(0 <= blend.reference.sample.min() <= blend.reference.sample.max() < items)
     need("popularity" in blend.signals and blend.rankers.keys() <= SEGMENTS.keys())
     for ranker in blend.rankers.values():
-        need(set(ranker.sources) <= {*blend.signals, "item", "user", "pair"})
+        need(set(ranker.sources) <= {*blend.signals, "item", "user", "pair", "goal"})
         need(ranker(np.zeros((1, 1, len(ranker.features)), np.float32)).shape == (1, 1))
