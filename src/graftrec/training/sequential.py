@@ -24,6 +24,8 @@ from graftrec.training.trainer import Trainer
 
 REFINING = 3
 """Going on from the validated weights takes this many times fewer epochs than starting anew."""
+NEW_ITEM_EVENTS = 50_000
+"""But learning the items that validation withheld takes about 200 steps, or this many events."""
 
 
 class SequentialAlgorithm(SingleScorerAlgorithm):
@@ -74,7 +76,9 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
     def refine(self, data: Dataset, run: FitContext, earlier: Scorer, rows: np.ndarray) -> Scorer:
         assert isinstance(earlier, TransformerScorer) and self.config.epochs is not None
         items = np.where(rows[:, None] >= 0, earlier.items[rows], 0) + earlier.centre
-        shorter = self.with_settings({"epochs": -(-self.config.epochs // REFINING)})
+        fewest = int(np.clip(NEW_ITEM_EVENTS / len(data.events), 3, 30))
+        epochs = max(-(-self.config.epochs // REFINING), fewest)
+        shorter = self.with_settings({"epochs": epochs})
         start = Vectors(items[:0], items[data.active_items], encoder=earlier.weights)
         return self._to_scorer(data, shorter._train(data, run, None, start)[0])
 
