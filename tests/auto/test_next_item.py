@@ -14,7 +14,9 @@ NEXT = dict(zip(PAGES, np.roll(PAGES, -1), strict=True))
 
 
 def walks(owner, count=400, length=6):
-    steps = np.where(RNG.random((count, length)) < 0.9, 1, RNG.integers(ITEMS, size=(count, length)))
+    steps = np.where(
+        RNG.random((count, length)) < 0.9, 1, RNG.integers(ITEMS, size=(count, length))
+    )
     places = (RNG.integers(ITEMS, size=(count, 1)) + steps.cumsum(axis=1)) % ITEMS
     return pd.DataFrame({owner: np.arange(count).repeat(length), "item": PAGES[places.ravel()]})
 
@@ -53,7 +55,11 @@ def test_a_default_fit_also_serves_a_history_that_is_happening_now(has_times):
 @pytest.mark.parametrize("order", ["sorted", "shuffled"])
 def test_nothing_is_learned_from_an_order_that_means_nothing(order):
     events = walks("user")
-    events = events.sort_values(["user", "item"]) if order == "sorted" else events.sample(frac=1, random_state=0)
+    events = (
+        events.sort_values(["user", "item"])
+        if order == "sorted"
+        else events.sample(frac=1, random_state=0)
+    )
 
     model = graftrec.fit(events, quiet=True)
 

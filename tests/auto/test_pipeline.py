@@ -14,7 +14,9 @@ from graftrec.scoring import SCORERS, Scorer
 LARGE = Clubs.plant(count=30, users=900, items=3000, each=40)
 # Within a club, items differ in popularity, so that lists are not settled by ties.
 APPEAL = np.random.default_rng(0).random(3000) ** 2
-EVENTS = LARGE.events.sample(frac=0.5, weights=APPEAL[LARGE.events["item"]], replace=True, random_state=0).drop_duplicates()
+EVENTS = LARGE.events.sample(
+    frac=0.5, weights=APPEAL[LARGE.events["item"]], replace=True, random_state=0
+).drop_duplicates()
 
 
 @pytest.fixture(scope="module", params=["exact", "approximate"])

@@ -27,14 +27,13 @@ def weigh_sources(
 ) -> tuple[LinearRanker, np.ndarray]:
     """`prior` with one learned factor for each kind of side information, and its columns.
 
-    `sources` has the signals of each. One that does not help is left out.
+    `sources` has the signals of each. One that does not help is left out, unless it is the first.
     """
     weights = prior.linear[:-1]
     signals = np.array([name.rpartition(":")[0] for name in prior.features])
     groups = [own for own in (np.isin(signals, [*x]) * weights for x in sources) if own.any()]
     if len(groups) < 2:
         return prior, np.arange(len(weights))
-    groups[0] = weights - sum(groups[1:])  # With the signals that have no source of their own.
     mixes = np.column_stack([each / each.sum() for each in groups]).astype(np.float32)
     names = [f"{at}:mix" for at in range(len(groups))]
     start = LinearRanker(names, np.array([*map(np.sum, groups), 0], np.float32))

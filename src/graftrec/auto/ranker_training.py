@@ -106,12 +106,17 @@ class BlendTrainer:
     def _of_cold_items(
         self, prior: LinearRanker, candidates: CandidateSet, check: CrossValidation
     ) -> RankerFit:
-        prior, columns = weigh_sources(candidates, prior, self.sources.values())
+        # A network knows a cold item only by the item table, so it counts as part of that.
+        sources = self.sources
+        tables = [x for x in sources if x.startswith("item") and x != "item links"] or ["item"]
+        others = [name for name, spec in self.specs.items() if spec.source is None]
+        sources = {tables[0]: sources.pop(tables[0], []) + others, **sources}
+        prior, columns = weigh_sources(candidates, prior, sources.values())
         candidates = replace(candidates, values=candidates.values[..., columns])
         signals = np.array([name.rpartition(":")[0] for name in prior.features])
-        for source, names in self.sources.items():
-            if (others := prior.linear[:-1] * ~np.isin(signals, names)).any():
-                check.without.setdefault(source, {})["cold"] = candidates.values @ others
+        for source, names in sources.items():
+            if (rest := prior.linear[:-1] * ~np.isin(signals, names)).any():
+                check.without.setdefault(source, {})["cold"] = candidates.values @ rest
         return calibrate(candidates, prior)
 
     def _of_segment(
