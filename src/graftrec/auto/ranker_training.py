@@ -106,11 +106,11 @@ class BlendTrainer:
     def _of_cold_items(
         self, prior: LinearRanker, candidates: CandidateSet, check: CrossValidation
     ) -> RankerFit:
-        # A network knows a cold item only by the item table, so it counts as part of that.
-        sources = self.sources
-        tables = [x for x in sources if x.startswith("item") and x != "item links"] or ["item"]
-        others = [name for name, spec in self.specs.items() if spec.source is None]
-        sources = {tables[0]: sources.pop(tables[0], []) + others, **sources}
+        sources = {x: names for x, names in self.sources.items() if x.startswith("item")}
+        # Any other scorer knows a cold item only by the item table, so it counts as part of that.
+        others = [*set(self.specs).difference(*sources.values())]
+        table = next((x for x in sources if x != "item links"), "item")
+        sources = {table: sources.pop(table, []) + others, **sources}
         prior, columns = weigh_sources(candidates, prior, sources.values())
         candidates = replace(candidates, values=candidates.values[..., columns])
         signals = np.array([name.rpartition(":")[0] for name in prior.features])
