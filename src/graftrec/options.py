@@ -53,6 +53,12 @@ def at_least_one(name: str, value: object) -> int:
     return int(value)
 
 
+def checked_seed(seed: object) -> int:
+    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
+        raise GraftrecError(f"the seed must be a whole number of 0 or more, not {quote(seed)}.")
+    return int(seed)
+
+
 def parse_settings(pairs: Iterable[str]) -> dict[str, str]:
     """Turn `["dim=32", "loss=bpr"]` into a mapping."""
     settings = {}

@@ -29,6 +29,12 @@ def serve(
 def export(
     model: ModelFile,
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    width: Annotated[
+        int | None,
+        Option(metavar="N", help="The most numbers in a vector. Default: 256, or the model's own."),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same vectors.")] = 0,
 ) -> None:
     """Write user and item vectors as Parquet, for a vector database."""
-    Reporter().say(f"saved in {output}: {graftrec.export(model, output)}")
+    written = graftrec.export(model, output, width=width, seed=seed)
+    Reporter().say(f"saved in {output}: {written}")

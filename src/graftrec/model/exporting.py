@@ -7,105 +7,137 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from graftrec.data.events import Events
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.messages import GraftrecError, count
+from graftrec.model.distillation import LIST_LENGTH, Embeddings, distil, overlap
 from graftrec.model.recommender import Recommender, load
-from graftrec.ranking.blend import Blend
-from graftrec.ranking.features import Constants, Signal
-from graftrec.scoring import Query, VectorScorer
+from graftrec.model.request import build_query
+from graftrec.options import at_least_one, checked_seed
+from graftrec.ranking.combiner import Single
+from graftrec.scoring import ItemFilter, Query, VectorScorer
+from graftrec.scoring.transformer import TransformerScorer
 from graftrec.util.files import replacing
+from graftrec.util.memory import need_memory
 from graftrec.util.paths import PathLike
+from graftrec.util.progress import Reporter
 
+WIDTH = 256
+_CHECKED_USERS = 1000
 _MARK = b"graftrec"
 
 
 @dataclass(frozen=True)
 class Export:
-    scorer: str
+    """What `export` wrote."""
+
     users: int
     items: int
     width: int
-    ndcg: float | None
-    """On the validation rows, of these vectors alone."""
-    model_ndcg: float | None
-    is_whole: bool
-    """Whether the vectors are all that the model ranks by."""
+    overlap: float | None
+    """The share of the model's top 10 lists that distilled vectors give too, for up to 1,000 users.
+    None where the dot products are exactly the model's scores."""
 
     def __str__(self) -> str:
         sizes = (
             f"{count(self.users, 'user')} and {count(self.items, 'item')}, of width {self.width}"
         )
-        if self.is_whole:
+        if self.overlap is None:
             return f"{sizes}. Their dot products are the model's scores."
-        cost = "The model was not validated, so the accuracy given up is unknown."
-        if self.ndcg is not None and self.model_ndcg:
-            cost = (
-                f"Its validation NDCG@10 is {self.ndcg:.4f} against the blend's "
-                f"{self.model_ndcg:.4f}: {self.ndcg / self.model_ndcg - 1:+.0%}."
-            )
-        return f"{sizes}, from the blend's scorer {self.scorer}. {cost}"
+        return (
+            f"{sizes}, distilled from the model's lists. A user's top 10 by dot product holds "
+            f"{self.overlap:.0%} of the model's own top 10, on average."
+        )
 
 
-def export(model: Recommender | PathLike, folder: PathLike) -> Export:
+def export(
+    model: Recommender | PathLike,
+    folder: PathLike,
+    *,
+    width: int | None = None,
+    seed: int = 0,
+    quiet: bool = False,
+) -> Export:
     """Write users.parquet and items.parquet, each with an id and a `vector` column.
 
-    Rank by their dot product, and not by cosine. Retired items are left out, and so are users of
-    whom the vectors know nothing. Of a blend, the best dot-product scorer is written.
+    Rank by their dot product, and not by cosine. A model that is one table of vectors gives its
+    own. Any other, such as a blend, is distilled into vectors that rank as it does. Retired items
+    are left out, and so are users of whom the model knows nothing.
+
+    Args:
+        model: A model, or its file.
+        folder: Where to write. An earlier export there is replaced.
+        width: The most numbers in a vector. The default is 256, or all of a model's own vectors.
+        seed: The same seed, model and thread count give the same vectors.
+        quiet: Show no progress.
     """
+    width, seed = None if width is None else at_least_one("width", width), checked_seed(seed)
     model = model if isinstance(model, Recommender) else load(model)
-    (name, signal), data, validation = _best_signal(model), model.data, model.card.validation
-    scorer = model.combiner.scorers[signal.scorer]
-    assert isinstance(scorer, VectorScorer)
-    query = Query.of(data, np.arange(len(data.users)))
-    users = np.flatnonzero(query.has_history | (query.is_described & scorer.reads_attributes))
-    items = np.flatnonzero(model.on_offer())
-    tables = {
-        "users": _table(
-            "user",
-            data.users,
-            users,
-            scorer.user_vectors(signal.seen_by(query, Constants())),
-        ),
-        "items": _table("item", data.items, items, scorer.items),
-    }
-    _write(tables, Path(folder).expanduser())
-    is_whole, whole = not isinstance(model.combiner, Blend), validation.ndcg if validation else None
-    alone = whole if is_whole or validation is None else validation.single_ndcg.get(name)
-    return Export(name, len(users), len(items), scorer.items.shape[1], alone, whole, is_whole)
-
-
-def _best_signal(model: Recommender) -> tuple[str, Signal]:
-    combiner, validation = model.combiner, model.card.validation
-    every = combiner.signals if isinstance(combiner, Blend) else {model.card.name: Signal(0, 1)}
-    usable = {
-        name: x for name, x in every.items() if type(combiner.scorers[x.scorer]) is VectorScorer
-    }
-    if not usable:
+    paths, data, on_offer = _free_paths(Path(folder).expanduser()), model.data, model.on_offer()
+    query, seen = build_query(data, np.arange(len(data.users)), Events.none(), model.card.repeats)
+    users = np.flatnonzero(model.combiner.basis(query) != "popularity")
+    items = np.flatnonzero(on_offer)
+    if not len(users):
         raise GraftrecError(
-            f"this {model.card.name} model has no scorer that is a dot product of vectors.\n"
-            "  Fit one with --model lightgcn, or --model graphtransfer if you have features."
+            f"this {model.card.name} model knows nothing of any one user, so it has no user "
+            "vectors.\n  Fit the default model, on events that name their users."
         )
-    merits = validation.single_ndcg if validation else {}
-    return max(usable.items(), key=lambda each: (merits.get(each[0], 0), each[1].weight))
+    query, within, share = query[users], ItemFilter(seen[users], on_offer), None
+    if (vectors := _own_vectors(model, query, width)) is None:
+        vectors, share = _distilled(model, query, within, width or WIDTH, seed, Reporter(quiet))
+    tables = (
+        _table("user", data.users, users, vectors.users),
+        _table("item", data.items, items, vectors.items[items]),
+    )
+    # Both are whole before either takes its place.
+    with replacing(paths[0]) as user_file, replacing(paths[1]) as item_file:
+        for table, file in zip(tables, (user_file, item_file), strict=True):
+            pyarrow.parquet.write_table(table, file)
+            file.flush()
+    return Export(len(users), len(items), vectors.items.shape[1], share)
+
+
+def _own_vectors(model: Recommender, query: Query, width: int | None) -> Embeddings | None:
+    """The vectors whose dot products are the model's scores, if it has any that fit `width`."""
+    if not isinstance(model.combiner, Single):
+        return None
+    [scorer] = model.combiner.scorers
+    # A subclass of VectorScorer passes the vectors through further layers.
+    if type(scorer) is not VectorScorer and not isinstance(scorer, TransformerScorer):
+        return None
+    if width is not None and width < scorer.items.shape[1]:
+        return None
+    return Embeddings(scorer.user_vectors(query), scorer.items)
+
+
+def _distilled(
+    model: Recommender, query: Query, within: ItemFilter, width: int, seed: int, reporter: Reporter
+) -> tuple[Embeddings, float]:
+    """The vectors, and their overlap with the model's lists."""
+    users, items = query.history.shape
+    size = 8 * min(width, users, items) * (users + items) + 24 * min(LIST_LENGTH, items) * users
+    need_memory(size, "distilling", "Ask for a smaller --width.")
+    is_cold = model.data.liked.sum(axis=0) == 0
+    vectors = distil(model.combiner, query, within, is_cold, width, seed, reporter)
+    rows = np.sort(np.random.default_rng(seed).permutation(users)[:_CHECKED_USERS])
+    sample = vectors._replace(users=vectors.users[rows])
+    return vectors, overlap(model.combiner, query[rows], within[rows], sample)
 
 
 def _table(heading: str, ids: Vocabulary, rows: np.ndarray, vectors: np.ndarray) -> pa.Table:
-    lists = pa.FixedSizeListArray.from_arrays(vectors[rows].ravel(), vectors.shape[1])
-    return pa.table({heading: ids.as_given(rows).tolist(), "vector": lists})
+    lists = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
+    columns = {heading: ids.as_given(rows).tolist(), "vector": lists}
+    return pa.table(columns, metadata={_MARK: "vectors"})
 
 
-def _write(tables: dict[str, pa.Table], folder: Path) -> None:
-    """The names are also those of feature tables, which must not be overwritten."""
-    paths = {name: folder / f"{name}.parquet" for name in tables}
+def _free_paths(folder: Path) -> list[Path]:
+    """The two files. Their names are also those of feature tables, which must not be replaced."""
+    paths = [folder / "users.parquet", folder / "items.parquet"]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for path in filter(Path.exists, paths.values()):
+        for path in filter(Path.exists, paths):
             if _MARK not in (pyarrow.parquet.read_schema(path).metadata or {}):
                 raise GraftrecError(f"{path} is not an earlier export. Name another folder.")
     except (OSError, pa.ArrowException) as error:
         raise GraftrecError(f"cannot write into {folder}: {error}") from error
-    # Both are whole before either takes its place.
-    with replacing(paths["users"]) as users, replacing(paths["items"]) as items:
-        for table, file in zip(tables.values(), (users, items), strict=True):
-            pyarrow.parquet.write_table(table.replace_schema_metadata({_MARK: "vectors"}), file)
-            file.flush()
+    return paths

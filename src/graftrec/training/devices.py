@@ -4,24 +4,24 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Real
 
 import torch
 
 from graftrec.algorithm import FitContext
 from graftrec.messages import GraftrecError, quote
+from graftrec.options import checked_seed
 from graftrec.util.progress import Reporter
 
 
 def checked_run(
     seed: int, device: str, quiet: bool, budget: float | None, started: float
 ) -> FitContext:
-    if not isinstance(seed, Integral) or not 0 <= seed < 2**63:
-        raise GraftrecError(f"the seed must be a whole number of 0 or more, not {quote(seed)}.")
+    seed = checked_seed(seed)
     if budget is not None and not (isinstance(budget, Real) and budget > 0):
         raise GraftrecError(f"the budget must be a number of seconds above 0, not {quote(budget)}.")
     find_device(device)
-    return FitContext(int(seed), device, Reporter(quiet), started + (budget or math.inf))
+    return FitContext(seed, device, Reporter(quiet), started + (budget or math.inf))
 
 
 def find_device(name: str) -> torch.device:

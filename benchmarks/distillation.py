@@ -1,0 +1,109 @@
+"""How much of a model's NDCG@10 survives in one set of vectors, by three methods.
+
+    python benchmarks/distillation.py SPLIT MODEL
+
+SPLIT is a folder with train.csv and test.csv, and MODEL was fitted on that train.csv.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+import graftrec
+from graftrec.model.distillation import LIST_LENGTH, Embeddings
+from graftrec.model.exporting import WIDTH
+from graftrec.scoring import ItemFilter, Query
+from graftrec.scoring.topk import blocks, top_k
+
+
+def least_squares(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
+    """What `export` writes, with a row for each user and item of `model`."""
+    with tempfile.TemporaryDirectory() as folder:
+        graftrec.export(model, folder)
+        return exported(model, Path(folder))
+
+
+def cross_fusion(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
+    """GraphTransfer, whose side is a truncated SVD of the model's lists."""
+    options = {"side": "saved", "side_model": str(args.model), "dim": WIDTH, "epochs": args.epochs}
+    options |= {"lambda1": args.pull, "lambda2": args.pull}
+    events = pd.read_csv(args.split / "train.csv", dtype=str)
+    student = graftrec.fit(events, model="graphtransfer", options=options, validate="none")
+    with tempfile.TemporaryDirectory() as folder:
+        graftrec.export(student, folder)
+        return exported(model, Path(folder))
+
+
+def listwise(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
+    """Cross-entropy between a softmax over all unseen items and the model's squared scores."""
+    query = Query.of(model.data, np.arange(len(model.data.users)))
+    top = model.combiner.rank(query, ItemFilter(query.history), LIST_LENGTH)
+    listed, shares = torch.tensor(top.items).long(), torch.tensor(top.scores).square()
+    shares /= shares.sum(1, keepdim=True)
+    torch.manual_seed(0)
+    users, items = (torch.nn.Parameter(0.05 * torch.randn(x, WIDTH)) for x in model.data.shape)
+    optimizer = torch.optim.AdamW([users, items], 0.03, weight_decay=0.02, fused=True)
+    for _ in range(args.epochs):
+        for rows in torch.randperm(len(users)).split(256):
+            scores = users[rows] @ items.T
+            scores[query.history[rows.numpy()].nonzero()] = -1e4
+            loss = -(scores.log_softmax(1).gather(1, listed[rows]) * shares[rows]).sum(1).mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+    return Embeddings(users.detach().numpy(), items.detach().numpy())
+
+
+METHODS = {each.__name__: each for each in (least_squares, listwise, cross_fusion)}
+
+
+def exported(model: graftrec.Recommender, folder: Path) -> Embeddings:
+    def table(side: str, ids: pd.Index) -> np.ndarray:
+        rows = pd.read_parquet(folder / f"{side}s.parquet")
+        vectors = pd.DataFrame(np.stack(rows["vector"]), rows[side].astype(str))
+        return vectors.reindex(ids, fill_value=0).to_numpy(np.float32)
+
+    return Embeddings(table("user", model.data.users.ids), table("item", model.data.items.ids))
+
+
+def ndcg(model: graftrec.Recommender, lists: np.ndarray, test: pd.DataFrame) -> float:
+    users, items = model.data.users.find(test["user"]), model.data.items.find(test["item"])
+    gains = 1 / np.log2(np.arange(2, 12))
+    found = np.bincount(users, (lists[users] == items[:, None]) @ gains)
+    counts = np.bincount(users)
+    return float(np.mean(found[counts > 0] / gains.cumsum()[counts[counts > 0].clip(max=10) - 1]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("split", type=Path)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
+    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--pull", type=float, default=4, help="cross fusion's two weights")
+    args = parser.parse_args()
+
+    model, test = graftrec.load(args.model), pd.read_csv(args.split / "test.csv", dtype=str)
+    query = Query.of(model.data, np.arange(len(model.data.users)))
+    unseen = ItemFilter(query.history)
+    whole = ndcg(model, model.combiner.rank(query, unseen, 10).items, test)
+    print(f"the model: NDCG@10 {whole:.4f}")
+    for name in args.methods:
+        started = time.process_time()
+        users, items = METHODS[name](model, args)
+        seconds = time.process_time() - started
+        lists = [
+            top_k(users[rows] @ items.T, 10, within=unseen[rows]).items
+            for rows in blocks(*model.data.shape)
+        ]
+        kept = ndcg(model, np.vstack(lists), test)
+        print(f"{name}: NDCG@10 {kept:.4f}, {kept / whole:.1%}, in {seconds:.0f} CPU s", flush=True)
+
+
+if __name__ == "__main__":
+    main()
