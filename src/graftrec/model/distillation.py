@@ -4,7 +4,7 @@ The model is only asked for top lists. Each listed item gets a target score that
 rank, every other item gets 0, and alternating least squares fits the vectors to those targets, as
 Hu, Koren and Volinsky (2008) fit them to events. So time and memory grow with users plus items.
 
-The constants were chosen on validation rows of citeulike-a and Amazon Beauty.
+The constants were chosen on validation rows of citeulike-a, and for cold items of Last.fm.
 """
 
 from collections.abc import Callable
@@ -28,7 +28,9 @@ from graftrec.util.threads import in_threads
 LIST_LENGTH = 100
 _COLD_LIST_LENGTH = 20
 _HALF_RANK = 10
-"""The target is 1 for the first item of a list, and one half this many places further down."""
+"""The target is 1 for the first item of a list, and halfway to the floor this far down."""
+_FLOOR = 0.3
+"""It keeps the end of a list, and the cold list below it, clear of the errors of unlisted pairs."""
 _LISTED_WEIGHT = 150
 """How much more an error counts for a listed pair than for any other."""
 _RIDGE = 0.01
@@ -124,7 +126,7 @@ def _targets(
 
 
 def _target(place: np.ndarray | int) -> np.ndarray:
-    return np.divide(_HALF_RANK, place + _HALF_RANK)
+    return _FLOOR + (1 - _FLOOR) * np.divide(_HALF_RANK, place + _HALF_RANK)
 
 
 def _as_matrix(top: TopK, catalogue: int) -> sp.csr_array:
