@@ -1,6 +1,7 @@
 """Public data sets, in the files that their publishers ship. docs/benchmarks.md credits them."""
 
 import io
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -29,33 +30,30 @@ def test_the_main_job_on_ml_latest_small(real_data, cli, tmp_path):
     assert validation.ndcg > 1.2 * validation.popularity_ndcg
 
 
-@pytest.mark.parametrize("model", ["lightgcn", "atgcn", "gin", "ease", "itemcf"])
-def test_models_are_far_ahead_of_popularity_on_ml_100k(real_data, model):
-    folder = real_data / "ml-100k"
-    events = pd.read_csv(folder / "u.data", sep="\t", names=["user", "item"], usecols=[0, 1])
-    held = np.random.default_rng(0).random(len(events)) < 0.2
-
-    def ndcg(name):
-        fitted = graftrec.fit(
-            events[~held], folder / "u.user", folder / "u.item", model=name, quiet=True
-        )
-        return graftrec.evaluate(fitted, events[held])["ndcg@10"]
-
-    assert ndcg(model) > 1.6 * ndcg("popular")
-
-
-def test_auto_beats_tuned_ease_on_ml_100k(real_data):
+@pytest.fixture(scope="module")
+def ndcg_on_ml_100k(real_data):
     folder = real_data / "ml-100k"
     events = pd.read_csv(folder / "u.data", sep="\t", names=["user", "item"], usecols=[0, 1])
     held = np.random.default_rng(0).random(len(events)) < 0.2
     tables = events[~held], folder / "u.user", folder / "u.item"
 
-    def ndcg(name):
-        # With 943 users the lead of 2% is no larger than one seed's luck.
-        models = (graftrec.fit(*tables, model=name, seed=seed, quiet=True) for seed in range(3))
-        return np.mean([graftrec.evaluate(each, events[held])["ndcg@10"] for each in models])
+    @cache
+    def ndcg(model, seed):
+        fitted = graftrec.fit(*tables, model=model, seed=seed, quiet=True)
+        return graftrec.evaluate(fitted, events[held])["ndcg@10"]
 
-    assert ndcg("auto") > ndcg("ease")
+    return ndcg
+
+
+@pytest.mark.parametrize("model", ["lightgcn", "atgcn", "gin", "ease", "itemcf"])
+def test_models_are_far_ahead_of_popularity_on_ml_100k(ndcg_on_ml_100k, model):
+    assert ndcg_on_ml_100k(model, 0) > 1.6 * ndcg_on_ml_100k("popular", 0)
+
+
+def test_auto_beats_tuned_ease_on_ml_100k(ndcg_on_ml_100k):
+    # With 943 users the lead of 2% is no larger than one seed's luck.
+    auto, ease = (sum(ndcg_on_ml_100k(x, seed) for seed in range(3)) for x in ("auto", "ease"))
+    assert auto > ease
 
 
 AS_SHIPPED = {
