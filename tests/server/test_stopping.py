@@ -68,9 +68,9 @@ def test_work_that_never_ends_does_not_hold_up_ctrl_c(shop_file, temporary):
     script = (
         "import signal, sys, time, graftrec.server.app as app\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-        "app._similar = lambda *_: (print('stuck', file=sys.stderr), time.sleep(600))\n"
+        "app.answers = lambda *_: (print('stuck', file=sys.stderr), time.sleep(600))\n"
     )
-    request = b"GET /similar?item=1 HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    request = b"GET /similar?item=1&why=1 HTTP/1.1\r\nHost: localhost\r\n\r\n"
     with (
         served(shop_file, "--workers", 1, script=script + IN_PYTHON) as client,
         sending(client, request),
