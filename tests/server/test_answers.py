@@ -9,6 +9,11 @@ import pandas as pd
 import pytest
 from serving import items_of, served
 
+import graftrec
+from graftrec.server.handlers import answers
+from graftrec.server.loading import LoadedModel, Snapshot
+from graftrec.server.schemas import RecommendRequest
+
 BODIES = [
     {"user": 1},
     {"user": "1", "k": 3, "why": True},
@@ -219,6 +224,14 @@ def test_a_bad_body_gets_its_cause(client, body, status, cause):
     response = client.post("/recommend", content=body)
     assert response.status_code == status
     assert cause in response.json()["detail"]
+
+
+def test_attributes_are_refused_by_a_model_that_cannot_use_them(clubs, tmp_path):
+    graftrec.fit(*clubs.tables, model="ease", validate="none").save(tmp_path / "m")
+    snapshot = Snapshot.from_model(LoadedModel(tmp_path / "m"), None)
+
+    with pytest.raises(graftrec.GraftrecError, match="uses no user features"):
+        answers(snapshot, [RecommendRequest(attributes={"town": "t1"})], {})
 
 
 def test_a_bad_query_gets_its_cause(client):

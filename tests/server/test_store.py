@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ import graftrec
 from graftrec import GraftrecError
 from graftrec.data.forgotten import erasure_keys
 from graftrec.server import upkeep
-from graftrec.server.handlers import stored_events
+from graftrec.server.handlers import owners_of, stored_events
 from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.schemas import RecommendRequest
 from graftrec.store.databases import default_store, find_database
@@ -96,6 +97,15 @@ def test_a_plain_row_takes_the_quick_way_and_an_unknown_type_is_refused(loaded):
     assert loaded.reader.read_quickly([row | {"user": "bob", "item": 2, "time": 1.7e9}])
     with pytest.raises(GraftrecError, match="frobnicate"):
         loaded.reader.read([row | {"event": "frobnicate"}])
+
+
+@pytest.mark.parametrize("name", ["format-1-ease.graft", "format-3-auto.graft"])
+def test_a_model_of_an_older_format_takes_sessions_too(name):
+    old = LoadedModel(Path(__file__).parents[1] / "fixtures" / name)
+
+    [event] = old.reader.read([{"session": "tab-1", "item": "1"}]).events
+
+    assert owners_of(old, [RecommendRequest(session="tab-1")]) == {event.owner}
 
 
 def test_only_recent_events_are_happening_now(loaded, store, post):

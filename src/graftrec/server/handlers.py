@@ -34,6 +34,8 @@ Json = dict[str, Any]
 
 _VISITOR = f"visitor {secrets.token_hex(8)}"
 _CURSOR: TypeAdapter[list[str | int]] = TypeAdapter(Many[str | int])
+_SHARED_ONLY = 1_000
+"""A longer `only` is answered alone, since a batch pads every row to the longest."""
 
 
 def owners_of(loaded: LoadedModel, requests: Sequence[object]) -> set[int]:
@@ -55,7 +57,8 @@ def batch_answers(snapshot: Snapshot, requests: list[RecommendRequest], rows: Ro
     groups = defaultdict(list)
     replies: dict[int, Json] = {}
     for at, request in enumerate(requests):
-        groups[request.batch_key if request.is_plain else at].append(at)
+        is_shared = request.is_plain and len(request.only or ()) <= _SHARED_ONLY
+        groups[request.batch_key if is_shared else at].append(at)
 
     def answer(places: list[int]) -> None:
         try:
@@ -88,23 +91,6 @@ def stored_events(
         own.append(of_user + rows.get(session, []))
     sessions = [session for _, session in owners]
     return users, loaded.posted.for_request(users, sessions, own, loaded.item_numbers)
-
-
-def warm_up(snapshot: Snapshot) -> None:
-    """Compile the kernels and fill the caches that quick requests need, so that none waits."""
-    data = snapshot.loaded.model.data
-    items = data.items.ids[data.events.item[:3] if len(data.events) else data.guests.item[:3]]
-    user = data.users.ids[data.events.user[0]] if len(data.events) else None
-    ids, capped = items.tolist(), {x.name: 1 for x in data.item_attributes.columns[:1]}
-    whom: list[Json] = [{"user": user}, {"history": ids}, {"cart": ids}, {"exclude": ids}]
-    options: list[Json] = [{"repeats": False}, {"repeats": True}, {"only": ids}]
-    for shared in options:
-        requests = [RecommendRequest(**shared, **each) for each in whom]
-        for some in (requests, *([each] for each in requests)):
-            answers(snapshot, some, {})
-    answers(snapshot, [RecommendRequest(history=ids, max_per=capped)], {})
-    for kind in ("alike", "together"):
-        answers(snapshot, [SimilarRequest(item=each, kind=kind) for each in ids], {})
 
 
 def _owners(loaded: LoadedModel, request: object) -> tuple[int, int]:
@@ -211,13 +197,13 @@ class _Batch:
                 self._numbered([log.items.values.tolist()])
                 unused += log.unused_columns
             if request.attributes:
-                if not any(scorer.reads_attributes for scorer in model.combiner.scorers):
+                is_read = any(scorer.reads_attributes for scorer in model.combiner.scorers)
+                if data.user_features is None or not is_read:
                     raise GraftrecError("attributes: this model uses no user features.")
-                assert data.user_features is not None
                 frame = _frame([request.attributes], request.user, user, data)
                 table = FeatureTable.read(frame, "user", data.rules, data.users)
                 used = {table.find(each.name) for each in data.user_features.encoders}
-                unused += [name for name in table.columns if name not in used]
+                unused += [x for x in (*table.columns, *table.embedding_columns) if x not in used]
             built = Request.build(data, pd.Series([user], dtype="str"), log, table, repeats, stored)
         self._notes = self._notes + unused_key_notes(unused)
         return built.query, built.within.excluded

@@ -198,7 +198,7 @@ async def refused(request: Request, error: Exception) -> Response:
     fault = max(own, key=lambda each: len(each["loc"]))
     path = filterfalse(_TYPE_LABEL.match, map(str, fault["loc"]))
     place = ".".join(path)[:100] or "the request"
-    return as_json({"detail": f"{place}: {fault['msg']}."}, 422)
+    return as_json({"detail": f"{place}: {fault['msg'].removeprefix('Value error, ')}."}, 422)
 
 
 @cache

@@ -12,8 +12,8 @@ from numbers import Integral
 from pathlib import Path
 
 from graftrec.messages import GraftrecError, note, quote
-from graftrec.server.handlers import warm_up
 from graftrec.server.loading import ModelLoader
+from graftrec.server.warming import warm_up
 from graftrec.store.databases import Database, Sqlite, default_store, find_database
 from graftrec.store.event_store import EventStore, StoreError
 from graftrec.util.extras import need_extra

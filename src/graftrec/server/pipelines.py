@@ -2,6 +2,8 @@
 
 import logging
 from contextvars import ContextVar
+from copy import copy
+from dataclasses import replace
 from typing import Any
 
 from graftrec.messages import log
@@ -39,9 +41,12 @@ class Pipelines:
         notes: list[str] = []
         earlier = _NOTES.set(notes)
         try:
-            return RecommendOptions(**rules).pipeline(self._model), notes
+            pipeline = RecommendOptions(**rules).pipeline(self._model)
         finally:
             _NOTES.reset(earlier)
+        # For a read-only mask, Numba would compile its kernels again while the request waits.
+        allowed = copy(pipeline.rules.allowed)
+        return replace(pipeline, rules=replace(pipeline.rules, allowed=allowed)), notes
 
 
 def _divert(record: logging.LogRecord) -> bool:

@@ -14,8 +14,8 @@ from graftrec.messages import GraftrecError, log, note, silenced
 from graftrec.model.erasing import delete_copies
 from graftrec.model.file.format import read, write
 from graftrec.model.updating import with_store
-from graftrec.server.handlers import warm_up
 from graftrec.server.loading import POLL_SECONDS, LoadedModel, ModelLoader
+from graftrec.server.warming import fill_caches
 from graftrec.store.databases import Database
 from graftrec.store.event_store import EventStore, State, StoreError
 from graftrec.util.files import check_output, lock
@@ -161,7 +161,7 @@ class Upkeep:
         data = loaded.posted.added_to_data(rows, new_items=False)
         fresh = copy.copy(loaded)
         fresh.combiner = loaded.model.combiner.with_events(data)
-        warm_up(replace(self._loader.snapshot, loaded=fresh))
+        fill_caches(replace(self._loader.snapshot, loaded=fresh))
         loaded.combiner, self._counted = fresh.combiner, last
         self._recount_at = started + max(TREND_SECONDS, (time.monotonic() - started) / TREND_SHARE)
 

@@ -18,10 +18,10 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from graftrec.messages import GraftrecError, silenced
-from graftrec.server.handlers import warm_up
 from graftrec.server.http import LONG_ADDRESS, as_json
 from graftrec.server.loading import ModelLoader
 from graftrec.server.schemas import MAX_ADDRESS, UPLOAD_SECONDS
+from graftrec.server.warming import warm_up
 from graftrec.store.databases import Database
 
 GRACE_SECONDS, KILL_SECONDS = 3, 6

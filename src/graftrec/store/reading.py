@@ -4,6 +4,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from math import isnan
 from typing import Any, NamedTuple
@@ -66,6 +67,9 @@ class EventReader:
     """
 
     def __init__(self, data: Dataset, fitted_on: Summary, items: Mapping[str, int]) -> None:
+        if data.rules.literal and data.rules.column("session") is None:
+            # The rules of an older file recognise no session column unless they name it.
+            data = replace(data, rules=data.rules.with_(session_col="session"))
         self._data, self._items, rules = data, items, data.rules
         named = {plain(name) for role in EVENT_ROLES if (name := rules.column(role))}
         self._id_keys = [key for key in _ID_KEYS if plain(key) not in named]
@@ -134,6 +138,8 @@ class EventReader:
         if any(len(text) > MAX_CELL or "\0" in text for text in cells.values()):
             raise GraftrecError(f"a value has a NUL, or is over {MAX_CELL:,} characters long.")
         rules = self._data.rules
+        if rules.literal and "session" in cells:
+            cells.setdefault(str(rules.session_col), cells.pop("session"))
         if (visitor := cells.pop(rules.column("visitor"), None)) is not None:  # type: ignore[arg-type]
             key = "user" if "user" in cells else str(rules.user_col)
             cells[key] = visitor if cells.get(key) in (None, rules.guest_id) else cells[key]
