@@ -1,92 +1,168 @@
-"""Requests a second from `serve`, beside a bare FastAPI app that echoes the same bodies.
+"""Requests a second from `serve`: beside a bare FastAPI app, and while it takes events.
 
-One worker, 16 connections, and in every POST a fresh history of 20 items, drawn by popularity. The
-client shares the machine. Exits with status 1 on any error, or if a target is missed.
+There are 16 connections, and the client shares the machine. First one worker gets a fresh history
+of 20 items in every request, and a bare app echoes the same bodies. Then two workers get requests
+for known users, alone and with one write to four reads. Each write is a like of an item that its
+user was just given, and the next read on any connection checks that the item has left their list.
+Exits with status 1 on any error, or if a target is missed.
 """
 
 import argparse
 import asyncio
 import json
 import re
+import secrets
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
-from splits import read, table_flags
-from timing import GRAFTREC, process_cost
+import psutil
 
-MODELS = {"lightgcn:epochs=10": 0.5, "auto": 0.1}
-"""With the least share of the bare app's rate that each must reach."""
-CONNECTIONS, HISTORY, WARM_UP, SECONDS, BODIES = 16, 20, 2, 8, 200_000
+import graftrec
 
+CONNECTIONS, HISTORY, READS_A_WRITE, WARM_UP_SECONDS = 16, 20, 4, 1
+LEAST_OF_BARE, LEAST_OF_READ_ONLY = 0.1, 0.7
+_HEAD = b"POST /%s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 
-def messages(folder: Path) -> list[bytes]:
-    items = read(folder / "train.csv")["item"].to_numpy(object)
-    histories = np.random.default_rng(0).choice(items, (BODIES, HISTORY)).tolist()
-    head = b"POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-    bodies = (json.dumps({"history": each, "k": 10}).encode() for each in histories)
-    return [head + b"Content-Length: %d\r\n\r\n%s" % (len(body), body) for body in bodies]
+Post = Callable[[str, dict], Awaitable[dict]]
 
 
-async def connection(port: int, requests: Iterator[bytes], until: float) -> list[float]:
-    """Raw streams, since an HTTP client library would be slower than the server."""
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-    seconds = []
-    while (started := time.perf_counter()) < until:
-        writer.write(next(requests))
+class Traffic:
+    """What a connection sends in one round. Items are drawn by popularity, and users evenly."""
+
+    def __init__(self, model: Path) -> None:
+        data, rng = graftrec.load(model).data, np.random.default_rng(0)
+        self.items = data.items.ids[rng.choice(data.events.item, 200_000)].tolist()
+        self.users = data.users.ids[rng.choice(np.unique(data.events.user), 200_000)].tolist()
+        self.turn, self.unchecked = count(), []
+
+    async def visit(self, post: Post) -> None:
+        first = next(self.turn) * HISTORY % (len(self.items) - HISTORY)
+        await post("recommend", {"history": self.items[first : first + HISTORY], "k": 10})
+
+    async def read(self, post: Post) -> dict:
+        user, liked = self.users[next(self.turn) % len(self.users)], None
+        if self.unchecked:
+            user, liked = self.unchecked.pop()
+        answer = await post("recommend", {"user": user, "k": 10, "repeats": False})
+        if liked in (items := [each["item"] for each in answer["items"]]):
+            raise SystemExit("a write was not visible to the next read")
+        return {"user": user, "item": items[0]}
+
+    async def read_and_write(self, post: Post) -> None:
+        for _ in range(READS_A_WRITE):
+            event = await self.read(post)
+        await post("events", {"events": [event | {"event_id": secrets.token_hex(8)}]})
+        self.unchecked.append((event["user"], event["item"]))
+
+
+async def latencies(port: int, play: Callable, seconds: float) -> dict[str, list[float]]:
+    """By route. With raw streams, since an HTTP client library would be slower than the server."""
+    found, start = defaultdict(list), time.perf_counter() + WARM_UP_SECONDS
+
+    async def post(
+        reader: asyncio.StreamReader, writer: asyncio.StreamWriter, route: str, body: dict
+    ) -> dict:
+        content, sent = json.dumps(body).encode(), time.perf_counter()
+        writer.write(
+            _HEAD % route.encode() + b"Content-Length: %d\r\n\r\n" % len(content) + content
+        )
         head = await reader.readuntil(b"\r\n\r\n")
-        body = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
+        answer = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
         if not head.startswith(b"HTTP/1.1 200"):
-            raise SystemExit(f"an error: {body!r}")
-        seconds.append(time.perf_counter() - started)
-    writer.close()
-    return seconds
+            raise SystemExit(f"an error: {answer!r}")
+        if start <= sent < start + seconds:
+            found[route].append(time.perf_counter() - sent)
+        return json.loads(answer)
+
+    async def connection(number: int) -> None:
+        await asyncio.sleep(number * 0.02)  # Or the first worker to wake would accept them all.
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        while time.perf_counter() < start + seconds:
+            await play(partial(post, reader, writer))
+        writer.close()
+
+    await asyncio.gather(*map(connection, range(CONNECTIONS)))
+    return found
 
 
-async def latencies(port: int, requests: Iterator[bytes], seconds: float) -> np.ndarray:
-    until = time.perf_counter() + seconds
-    each = await asyncio.gather(*(connection(port, requests, until) for _ in range(CONNECTIONS)))
-    return np.concatenate(each)
-
-
-def measure(command: list, requests: Iterator[bytes]) -> tuple[float, float, float]:
-    """Requests a second, and the median and 99th percentile in milliseconds."""
+@contextmanager
+def running(*arguments: object) -> Iterator[int]:
+    """Run a Python module as a server, and yield its port once all its processes are idle."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    server = subprocess.Popen([*command, f"--port={port}"], stderr=subprocess.DEVNULL)
+    command = [sys.executable, "-m", *map(str, arguments), f"--port={port}"]
+    server = psutil.Popen(command, stdout=subprocess.DEVNULL)
     try:
-        time.sleep(3)
-        asyncio.run(latencies(port, requests, WARM_UP))
-        seconds = asyncio.run(latencies(port, requests, SECONDS))
+        before = -1.0
+        while (
+            used := sum(sum(x.cpu_times()) for x in (server, *server.children()))
+        ) > before + 0.05:
+            before = used
+            time.sleep(0.5)
+        yield port
     finally:
         server.terminate()
         server.wait()
-    return len(seconds) / SECONDS, *np.percentile(seconds, [50, 99]) * 1e3
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder, is_met = parser.parse_args().folder, True
-    requests = messages(folder)
-    echo = [sys.executable, "-m", "uvicorn", "echo:app", "--no-access-log"]
-    bare = measure([*echo, f"--app-dir={Path(__file__).parent}"], iter(requests))
-    print("| | requests a second | share | p50, ms | p99, ms |\n|---|---|---|---|---|")
-    print(f"| bare FastAPI | {bare[0]:,.0f} | 1.00 | {bare[1]:.1f} | {bare[2]:.1f} |")
-    for name, least in MODELS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            path, flags = Path(scratch, "model"), table_flags(folder, "users", "items")
-            flags += [f"--model={name}", "--validate=random", "-q", f"--output={path}"]
-            process_cost([*GRAFTREC, "fit", folder / "train.csv", *flags])
-            rate, median, slow = measure([*GRAFTREC, "serve", path], iter(requests))
-        cells = f"{rate:,.0f} | {rate / bare[0]:.2f} | {median:.1f} | {slow:.1f}"
-        print(f"| {name.partition(':')[0]} | {cells} |")
-        is_met &= rate >= least * bare[0]
+def measure(name: str, port: int, play: Callable, seconds: float, base: float = 0) -> float:
+    """Print a row, and return its reads a second. `base` is the rate that it is compared with."""
+    found = asyncio.run(latencies(port, play, seconds))
+    rate = len(found["recommend"]) / seconds
+    cells = [name, f"{rate:,.0f}", f"{rate / base:.2f}" if base else ""]
+    for own in found["recommend"], found["events"]:
+        cells.append("{:.1f} / {:.1f}".format(*np.percentile(own, [50, 99]) * 1e3) if own else "")
+    print("|", " | ".join(cells), "|", flush=True)
+    return rate
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks load", description=__doc__)
+    parser.add_argument("model", type=Path, help="A saved model, or a split's folder to fit on.")
+    parser.add_argument(
+        "--postgres", metavar="URL", help="A scratch database. It gains two tables."
+    )
+    parser.add_argument("--seconds", type=float, default=8, help="For each row.")
+    args = parser.parse_args(argv)
+    row, stores = partial(measure, seconds=args.seconds), {"SQLite": []}
+    if args.postgres:
+        stores["PostgreSQL"] = [f"--store={args.postgres}#load_{secrets.token_hex(4)}"]
+    with tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch, "model.graft")
+        if args.model.is_dir():
+            tables = {x.stem: x for x in args.model.glob("*.csv") if x.stem in ("users", "items")}
+            graftrec.fit(args.model / "train.csv", **tables, validate="last", quiet=True).save(
+                model
+            )
+        else:
+            shutil.copyfile(args.model, model)
+        traffic = Traffic(model)
+        print("| | reads a second | share | read p50 / p99, ms | write p50 / p99, ms |")
+        print("|---" * 5 + "|")
+        echo = "echo:app", f"--app-dir={Path(__file__).parent}", "--log-level=error"
+        with running("uvicorn", *echo, "--no-access-log") as port:
+            bare = row("Bare FastAPI", port, traffic.visit)
+        with running("graftrec", "serve", model) as port:
+            is_met = (
+                row("Histories, one worker", port, traffic.visit, base=bare) >= LEAST_OF_BARE * bare
+            )
+        for name, flags in stores.items():
+            traffic.unchecked.clear()
+            with running("graftrec", "serve", model, "--workers=2", *flags) as port:
+                alone = row(f"{name}, reads only", port, traffic.read)
+                mixed = row(f"{name}, 20% writes", port, traffic.read_and_write, base=alone)
+            is_met &= mixed >= LEAST_OF_READ_ONLY * alone
     if not is_met:
         raise SystemExit("a target was missed")
 
