@@ -1,5 +1,7 @@
 """The command line. It parses, calls the Python API and prints."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -17,6 +19,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")  # A title need not fit the terminal's encoding.
     # On a large graph, PyTorch otherwise spends longer faulting in small pages than computing.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    # The imports make many lasting objects. Searching them for garbage, while they load and again
+    # at exit, would take a third of a short command's time.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     notes = logging.StreamHandler()
     notes.setFormatter(logging.Formatter("note: %(message)s"))
     log.addHandler(notes)
