@@ -8,13 +8,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
-import safetensors.numpy
+import safetensors
 import scipy.sparse as sp
 from pydantic import BaseModel
 
 _METADATA_KEY = "graftrec"
 _CHECKSUM = "$checksum"
-_TYPES = {"BOOL": "?"} | {f"{x.upper()}{8 * n}": f"<{x}{n}" for x in "fiu" for n in (1, 2, 4, 8)}
+_TYPES = {"BOOL": np.dtype(bool)} | {
+    f"{x.kind.upper()}{8 * x.itemsize}": x for x in map(np.dtype, "efdbhiqBHIQ")
+}
 _FAULTS = (
     safetensors.SafetensorError,
     LookupError,
@@ -47,7 +49,7 @@ def write_archive(file: BinaryIO, tree: dict[str, Any]) -> None:
     arrays: dict[str, np.ndarray] = {}
 
     def store(name: str, array: np.ndarray) -> str:
-        arrays[name] = np.asarray(array, order="C")  # safetensors ignores strides.
+        arrays[name] = np.asarray(array, order="C")
         return name
 
     def pack(name: str, node: Any) -> Any:
@@ -70,7 +72,22 @@ def write_archive(file: BinaryIO, tree: dict[str, Any]) -> None:
 
     text = json.dumps(pack("", tree))
     arrays[_CHECKSUM] = _checksum(text, arrays)
-    file.write(safetensors.numpy.save(arrays, metadata={_METADATA_KEY: text}))
+    _write_arrays(file, arrays, text)
+
+
+def _write_arrays(file: BinaryIO, arrays: dict[str, np.ndarray], text: str) -> None:
+    """One by one. For an open file, the safetensors library would make two copies of them all."""
+    codes = {each: code for code, each in _TYPES.items()}
+    header: dict[str, Any] = {"__metadata__": {_METADATA_KEY: text}}
+    # The widest types go first, so that every array starts at a multiple of its own width.
+    ordered, end = sorted(arrays.items(), key=lambda each: (-each[1].itemsize, each[0])), 0
+    for name, array in ordered:
+        span = [end, end := end + array.nbytes]
+        header[name] = {"dtype": codes[array.dtype], "shape": array.shape, "data_offsets": span}
+    written = json.dumps(header, separators=(",", ":")).encode()
+    written += b" " * (-len(written) % 8)
+    file.write(len(written).to_bytes(8, "little") + written)
+    file.writelines(array.reshape(-1).data for _, array in ordered)
 
 
 def read_outline(path: Path) -> Any:
@@ -101,7 +118,8 @@ def read_archive(
         return node
 
     try:
-        with safetensors.safe_open(path, framework="np") as file:
+        # By default the library maps the file, whose pages then count beside the copies.
+        with safetensors.safe_open(path, framework="np", backend="pread") as file:
             text = (file.metadata() or {})[_METADATA_KEY]
             names = file.keys()
             arrays = _mapped(path) if mapped else {name: file.get_tensor(name) for name in names}
