@@ -107,7 +107,8 @@ class Rules:
             if len(listed) == 1:
                 within = within.within(members @ full.toarray()[0] == 0)
             else:
-                within = within.without(full @ members.T)
+                # Transposing leaves each row in order, far sooner than sorting would.
+                within = within.without((members @ full.T).T.tocsr())
         return within
 
 
