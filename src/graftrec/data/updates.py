@@ -8,6 +8,7 @@ import pandas as pd
 
 from graftrec.data.links import LinkList
 from graftrec.data.posted import Posted
+from graftrec.data.vocabulary import is_among
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Updates:
     def with_table(self, role: str, sent: SentTable) -> "Updates":
         """With one more table, and without the earlier rows that it replaces in full."""
         tables = [
-            each.keep(~each.ids.isin(sent.ids)) if set(each.names) <= set(sent.names) else each
+            each.keep(~is_among(each.ids, sent.ids)) if set(each.names) <= set(sent.names) else each
             for each in self.tables[role]
         ]
         tables = [each for each in (*tables, sent) if len(each.ids)]
@@ -82,10 +83,10 @@ class Updates:
 
     def without(self, role: str, ids: pd.Index) -> "Updates":
         """Without the rows of these users or items, and without links from or to them."""
-        tables = (each.keep(~each.ids.isin(ids)) for each in self.tables[role])
+        tables = (each.keep(~is_among(each.ids, ids)) for each in self.tables[role])
         links = dict(self.links)
         if (own := links.get(role)) is not None:
-            links[role] = own[~(own.sources.isin(ids) | own.targets.isin(ids))]
+            links[role] = own[~(is_among(own.sources, ids) | is_among(own.targets, ids))]
         return replace(
             self, tables=self.tables | {role: [x for x in tables if len(x.ids)]}, links=links
         )

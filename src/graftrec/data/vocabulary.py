@@ -13,6 +13,11 @@ _MANY = 10_000
 _INTEGER = r"0|-?[1-9]\d*"
 
 
+def is_among(ids: pd.Series | pd.Index, others: pd.Series | pd.Index) -> np.ndarray:
+    """Which of `ids` are in `others`. On text, pandas's `isin` loops over `others` in Python."""
+    return np.array(pc.is_in(*(pa.array(x, pa.large_string()) for x in (ids, others))))
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """Distinct ids. An id's position in `ids` is its number in every array and matrix."""

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from graftrec.data.events import NO_SESSION
 from graftrec.data.names import PERSON_NAMES, plain, words
 from graftrec.data.schema import Schema
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, is_among
 from graftrec.io.parse import NO_VALUE, parse_numbers, says_nothing
 from graftrec.io.table import Column, Table, as_arrow, matches
 from graftrec.messages import count, examples, note, quote
@@ -35,7 +35,7 @@ def read_ids(column: Column, known: Vocabulary | None = None) -> Column:
         return column
     example = floats.iloc[0]
     if len(floats) < len(filled):
-        if (twice := floats[floats.str.removesuffix(".0").isin(filled)]).size:
+        if (twice := floats[is_among(floats.str.removesuffix(".0"), filled)]).size:
             one = twice.iloc[0]
             note(f"{column.table}: {quote(one)} and {quote(one[:-2])} are read as two ids.")
         return column

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from graftrec.data.names import ITEM_LIST_NAMES, USUAL_NAMES, declared_type, plain
 from graftrec.data.schema import Schema
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, is_among
 from graftrec.io.infer_types import LIST_PADDING
 from graftrec.io.table import Column, Table, matches
 from graftrec.messages import GraftrecError, quote
@@ -167,8 +167,8 @@ def with_visitors(table: Table, rules: Schema) -> Table:
         return table
     visitors = table.column(str(rules.visitor_col))
     ids, theirs = users.cells, visitors.cells
-    strangers = theirs[~has_user & ~theirs.isin(theirs[theirs == ids].unique())]
-    if (twice := strangers[strangers.isin(users.filled)]).size:
+    strangers = theirs[~has_user & ~is_among(theirs, theirs[theirs == ids])]
+    if (twice := strangers[is_among(strangers, users.filled)]).size:
         raise GraftrecError(
             f"{table.name}: {quote(twice.iloc[0])} is an id in both {quote(users.name)} and "
             f"{quote(visitors.name)}, so signed-out visitors could be taken for users.\n"

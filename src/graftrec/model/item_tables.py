@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, is_among
 from graftrec.io.columns import id_column
 from graftrec.io.ids import note_unknown, read_ids
 from graftrec.io.sources import read_table
@@ -29,7 +29,7 @@ def similar_table(
     model = ask.with_new_items(model)
     data = model.data
     numbers = (
-        np.flatnonzero(~data.items.ids.isin(model.retired))
+        np.flatnonzero(~is_among(data.items.ids, model.retired))
         if ids is None
         else _item_numbers(data, ids)
     )
@@ -55,7 +55,7 @@ def audience_table(model: Contents, ids: Ids, ask: RecommendOptions) -> pd.DataF
     if ask.for_users is not None:
         listed = listed_ids(data, ask.for_users)
         note_unknown(listed, data.users, "user", "the list of users", "cannot be in an audience")
-        among = data.users.ids.isin(listed)
+        among = is_among(data.users.ids, listed)
     numbers, repeats = (
         _item_numbers(data, ids),
         model.card.repeats if ask.repeats is None else ask.repeats,

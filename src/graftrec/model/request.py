@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.events import Events
-from graftrec.data.vocabulary import UNKNOWN, Vocabulary
+from graftrec.data.vocabulary import UNKNOWN, Vocabulary, is_among
 from graftrec.io.columns import key_column
 from graftrec.io.events import EventLog
 from graftrec.io.features import FeatureTable
@@ -75,11 +75,11 @@ class Request:
             fate = "cannot inform the lists"
             note_unknown(history.items.values, data.items, "item", history.name, fate)
             later = history.numbered(users, data.items)
-            strangers &= ~users.ids.isin(history.users.values)
+            strangers &= ~is_among(users.ids, history.users.values)
         query, barred = build_query(data, numbers, later, repeats, stored)
         if table is not None and data.user_features is not None:
             assert query.attributes is not None
-            given = np.flatnonzero(users.ids.isin(table.key.values))
+            given = np.flatnonzero(is_among(users.ids, table.key.values))
             fresh = table.encode(data.user_features.encoders, users)[given].described_rows()
             query = replace(query, attributes=with_rows(query.attributes, given, fresh))
         return cls(users, query, ItemFilter(barred), strangers & ~query.is_described)
@@ -115,7 +115,7 @@ class Request:
         if source is None:
             return None
         given = ItemList.read(source, role, data)
-        others = given.users[(given.users != "") & ~given.users.isin(self.users.ids)]
+        others = given.users[(given.users != "") & ~is_among(given.users, self.users.ids)]
         note_unknown(others, data.users, "user", given.name, "cannot be matched")
         listed = Listed(given.shared(), given.pairs(self.users, len(data.items)))
         left = self.users.ids[np.diff(listed.per_user.indptr) == 0]
