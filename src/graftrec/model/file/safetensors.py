@@ -15,7 +15,9 @@ from pydantic import BaseModel
 _METADATA_KEY = "graftrec"
 _CHECKSUM = "$checksum"
 _TYPES = {"BOOL": np.dtype(bool)} | {
-    f"{x.kind.upper()}{8 * x.itemsize}": x for x in map(np.dtype, "efdbhiqBHIQ")
+    f"{kind.upper()}{8 * size}": np.dtype(f"<{kind}{size}")
+    for kind in "fiu"
+    for size in (1, 2, 4, 8)[kind == "f" :]
 }
 _FAULTS = (
     safetensors.SafetensorError,
