@@ -19,6 +19,6 @@ validation:
   anchors: warn
 nav:
   - index.md
-  - Guide: [example.md, data.md, usage.md, updating.md, auto.md, newcomers.md, serving.md, scale.md, migrating.md]
+  - Guide: [example.md, data.md, usage.md, updating.md, auto.md, newcomers.md, serving.md, explorer.md, scale.md, migrating.md]
   - Research: [comparing.md, extending.md, papers.md, models.md, benchmarks.md]
   - Reference: [api.md, model-file.md, architecture.md]

@@ -259,7 +259,7 @@ def test_a_bad_query_gets_its_cause(client):
         ("/similar?item=1&k=2&k=3", '"k" takes one value'),
         ("/similar?item=1&history=2", 'no parameter "history"'),
         ("/explore/search?kind=user&kind=item", '"kind" takes one value'),
-        ("/explore/taste?users=1", 'no parameter "users"'),
+        ("/explore/history?users=1", 'no parameter "users"'),
         ("/explore/model?k=1", 'no parameter "k"'),
         ("/health?verbose", 'no parameter "verbose"'),
         ("/metrics?name=x", 'no parameter "name"'),

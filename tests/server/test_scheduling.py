@@ -9,7 +9,8 @@ from fastapi.testclient import TestClient
 from serving import items_of, soon
 
 from graftrec.messages import GraftrecError
-from graftrec.server import app, explorer, scheduling
+from graftrec.server import app, scheduling
+from graftrec.server.explorer import history, search
 from graftrec.server.live import LiveEvents
 from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.schemas import RecommendRequest
@@ -25,7 +26,7 @@ SLOW = [
     ("/similar?item=1&why=true", None),
     ("/recommend?user=2&where=price<3", None),
     ("/explore/search?kind=item&text=book", None),
-    ("/explore/taste?user=2", None),
+    ("/explore/history?user=2", None),
 ]
 
 
@@ -41,9 +42,8 @@ def test_slow_requests_hold_up_nothing_else(shop_file, write, tmp_path, monkeypa
 
         return stand_in
 
-    for module, names in (app, "answers"), (explorer, "_matches _taste"):
-        for name in names.split():
-            monkeypatch.setattr(module, name, stalled(getattr(module, name)))
+    for owner, name in (app, "answers"), (search.SearchIndex, "find"), (history, "events_of"):
+        monkeypatch.setattr(owner, name, stalled(getattr(owner, name)))
     monkeypatch.setattr(scheduling, "answers", stalled(scheduling.answers))
     monkeypatch.setattr(scheduling, "SLOW_THREADS", len(SLOW))
     monkeypatch.setattr(scheduling, "SLOW_QUEUE", 1)

@@ -3,17 +3,16 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import FileResponse, PlainTextResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import PlainTextResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import ValidationError
 from threadpoolctl import threadpool_limits
 
 from graftrec.messages import GraftrecError, quote
-from graftrec.server import explorer, writes
+from graftrec.server import writes
+from graftrec.server.explorer import routes as explorer
 from graftrec.server.handlers import Json, answers, batch_answers
 from graftrec.server.http import (
     AuthMiddleware,
@@ -44,9 +43,6 @@ from graftrec.server.schemas import (
 from graftrec.server.service import Service
 from graftrec.server.tables import Audiences, pair_scores
 
-_STATIC = Path(__file__).with_name("static")
-_PAGE_POLICY = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
-
 
 def create_app(service: Service, token: str, loopback_host: str | None) -> FastAPI:
     @asynccontextmanager
@@ -66,15 +62,7 @@ def create_app(service: Service, token: str, loopback_host: str | None) -> FastA
     _add_lists(app, service)
     writes.add_routes(app, service)
     _add_status(app, service)
-    explorer.add_routes(app, service.loader, service.pool)
-    app.mount("/static", StaticFiles(directory=_STATIC))
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(
-            _STATIC / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY}
-        )
-
+    explorer.add_routes(app, service)
     for fault in (GraftrecError, ValidationError):
         app.add_exception_handler(fault, refused)
     app.add_middleware(AuthMiddleware, loopback_host, token)
