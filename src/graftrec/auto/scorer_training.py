@@ -27,12 +27,14 @@ NO_TIME, NO_MEMORY = "the budget leaves no time for it", "it would not fit in me
 MAX_TUNED_OPERATIONS = 3e10
 """A larger EASE keeps its default penalty: the optimum is flat, and each trial is a whole fit."""
 FEWEST_FOR_SEQUENCES = 20_000
-ORDER_OVER_SET = 0.9
-"""A sequence model is trained if the last items alone predict the next at least this well, as a
-share of what the whole history does as a set."""
+ORDER_OVER_SET = {True: 0.9, False: 2.0}
+"""A sequence model is trained if the last items alone predict the next at least this many times as
+well as the whole history does as a set. It takes more where only some lists are for the next item."""
 SEQUENCE_WORK = {True: (30, 14e6), False: (10, 6e6)}
 """The most epochs of a sequence model, and events over all its epochs, by whether every list is for
 the next item. Its gain on validation rows of MovieLens 1M is small after 14 epochs."""
+SIMULTANEOUS = 0.8
+"""A log is one of baskets if this share of its events have the time of the one before."""
 SMALLEST_EASE = 500
 _OPERATIONS_A_SECOND = 8e10
 _BYTES_A_LIKE, _BYTES_A_USER = 150, 4_000
@@ -183,8 +185,8 @@ def _not_worth_it(
         return "there are too few events for it"
     if not purpose.next_item and data.rules.goal is not None:
         return "it predicts the next event, and not the goal"
-    if not purpose.next_item and purpose.carts and _is_mostly_simultaneous(task.query):
-        return "most events come in baskets, which other scorers complete"
+    if not purpose.next_item and _is_mostly_simultaneous(task.query):
+        return "most events come in baskets, and so have no order"
     if not {"transitions", "walk"} <= scorers.keys():
         return None
     some = slice(MAX_USERS)
@@ -198,13 +200,14 @@ def _not_worth_it(
         hit_count("transitions", query.faded(1, True, 0.01)),
         hit_count("walk", query),
     )
-    return None if by_order > ORDER_OVER_SET * as_set else "the order of events says too little"
+    is_worth_it = by_order > ORDER_OVER_SET[purpose.next_item] * as_set
+    return None if is_worth_it else "the order of events says too little"
 
 
 def _is_mostly_simultaneous(query: Query) -> bool:
     sequence = query[:MAX_USERS].sequence
     gaps = np.diff(sequence.times)[np.diff(sequence.owners) == 0]
-    return 2 * int(np.count_nonzero(gaps == 0)) > len(gaps)
+    return bool(np.count_nonzero(gaps == 0) > SIMULTANEOUS * len(gaps))
 
 
 def _sampled(data: Dataset, share: float, seed: int, validation: Validation | None) -> Dataset:
@@ -220,7 +223,7 @@ def _for_blend(scorer: Scorer, data: Dataset) -> Scorer:
     are embedded from their features, whether or not the model read those.
     """
     if isinstance(scorer, LinearScorer):
-        return replace(scorer, prior=None)
+        return replace(scorer, prior=None).for_histories(data.liked)
     if not isinstance(scorer, VectorScorer):
         return scorer
     scorer = replace(scorer, personal=scorer.personal[:0], from_user_features=None)

@@ -160,7 +160,7 @@ DEFAULT_SCORERS = {
         kind="item link",
         source="item links",
     ),
-    "walk": ScorerSpec(RP3beta, {"": 0.7, "last": 0.3}, seconds=_walk_seconds),
+    "walk": ScorerSpec(RP3beta, {"": 0.7, "last": 0.3}, seconds=_walk_seconds, min_gain=0.004),
     "attributes": ScorerSpec(
         Attributes,
         {"": 0.4},
@@ -202,7 +202,7 @@ DEFAULT_SCORERS = {
     ),
     # It is among the slowest to serve, and overlaps with the network.
     "spectral": ScorerSpec(
-        GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS, min_gain=0.012
+        GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS, min_gain=0.006
     ),
     # Its estimate covers the few epochs without which it is of no use.
     "network": ScorerSpec(

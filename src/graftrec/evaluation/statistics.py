@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtr, stdtrit  # Student's t. scipy.stats takes a second to import.
 
 
 class Estimate(NamedTuple):
@@ -29,8 +29,8 @@ def estimate(scores: np.ndarray, base: np.ndarray | None = None) -> Estimate:
     if not (total := variances.sum()) > 1e-24:
         return Estimate(mean, 0.0, float(abs(mean) < 1e-12))
     freedom = total**2 / sum(v**2 / (len(x) - 1) for v, x in zip(variances, samples, strict=True))
-    error, t = total**0.5, stats.t(freedom)
-    return Estimate(mean, float(t.ppf(0.975) * error), float(2 * t.sf(abs(mean) / error)))
+    margin, p = stdtrit(freedom, 0.975) * total**0.5, 2 * stdtr(freedom, -abs(mean) / total**0.5)
+    return Estimate(mean, float(margin), float(p))
 
 
 def holm(p: np.ndarray) -> np.ndarray:

@@ -55,7 +55,8 @@ class ContentScorer(Scorer):
         return True
 
     def score(self, query: Query) -> np.ndarray:
-        return kernels.transposed(times(self.features, self._profiles(query).T))
+        by_token = np.ascontiguousarray(self._profiles(query).T, np.float32)
+        return kernels.dense_times_transposed(by_token, *matrix_arrays(self.features))
 
     def scores(self, query: Query) -> Scores:
         if self.popularity is None:

@@ -208,16 +208,17 @@ def sparse_times_dense(offsets: Array, columns: Array, values: Array, dense: Arr
 
 
 @kernel
-def transposed(matrix: Array) -> Array:
-    """A transposed copy, in tiles that stay in the cache. NumPy's takes three times as long."""
-    result = np.empty(matrix.shape[::-1], np.float32)
-    for top in range(0, len(matrix), 16):
-        tile = matrix[top : top + 16]
-        for column in range(matrix.shape[1]):
-            target = result[column, top : top + 16]
+def dense_times_transposed(dense: Array, offsets: Array, columns: Array, values: Array) -> Array:
+    """The transpose of `sparse_times_dense`, in tiles that stay in the cache."""
+    rows = len(offsets) - 1
+    product = np.empty((dense.shape[1], rows), np.float32)
+    for top in range(0, rows, 32):
+        tile = sparse_times_dense(offsets[top : top + 33], columns, values, dense)
+        for column in range(dense.shape[1]):
+            target = product[column, top : top + 32]
             for row in range(len(tile)):
                 target[row] = tile[row, column]
-    return result
+    return product
 
 
 @kernel

@@ -20,6 +20,8 @@ Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 SPARSE_CELLS = 8_000
 """Roughly the entries of one user's sparse product: 40 items with 200 neighbours each."""
+_HASHING_COST = 6
+"""An entry of a sparse product takes about as long as this many of a dense row."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,15 @@ class LinearScorer(Scorer):
     """A score for every item, small enough only to settle ties."""
     diagonal: np.ndarray | None = None
     """Given only for EASE through users, whose three factors meet in the users."""
+    is_sparse: bool = False
+    """Whether a usual history reaches so few items that only those are worth scoring."""
+
+    def for_histories(self, histories: sp.csr_array) -> Self:
+        """Set up to score histories like these quickly."""
+        if len(self.factors) > 1 or isinstance(weights := self.factors[0], np.ndarray):
+            return self
+        reached = np.diff(weights.indptr)[histories.indices].sum() / histories.shape[0]
+        return replace(self, is_sparse=bool(_HASHING_COST * reached < weights.shape[1]))
 
     def score(self, query: Query) -> np.ndarray:
         scores = self._product(self._known(query.history), query.catalogue)
@@ -91,7 +102,8 @@ class LinearScorer(Scorer):
 
     def _is_sparse(self, catalogue: int) -> bool:
         is_plain = self.prior is None and self.diagonal is None
-        return is_plain and catalogue > EXACT_ITEMS and all(map(sp.issparse, self.factors))
+        is_wanted = self.is_sparse or catalogue > EXACT_ITEMS
+        return is_plain and is_wanted and all(map(sp.issparse, self.factors))
 
     def _known(self, history: sp.csr_array) -> sp.csr_array:
         size = self.factors[0].shape[0]
