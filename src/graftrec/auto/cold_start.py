@@ -18,8 +18,6 @@ KNOTS = np.array([0, 0.1, 0.25, 0.5], np.float32)
 """Where the slope may change. A user's best items have a mix of about 1."""
 LEAST_SLOPE = 0.05
 """Added to every slope, since a flat stretch would lose the order."""
-SOURCE_GAIN = 0.002
-"""As `ScorerSpec.min_gain`, for a whole kind of side information."""
 
 
 def weigh_sources(
@@ -37,7 +35,7 @@ def weigh_sources(
     mixes = np.column_stack([each / each.sum() for each in groups]).astype(np.float32)
     names = [f"{at}:mix" for at in range(len(groups))]
     start = LinearRanker(names, np.array([*map(np.sum, groups), 0], np.float32))
-    optional = {str(at): SOURCE_GAIN for at in range(1, len(groups))}
+    optional = [str(at) for at in range(1, len(groups))]
     mixed = replace(candidates, values=candidates.values @ mixes)
     learned = RankerTrainer(mixed, start, optional, names).fit(["linear"], 0).linear_ranker
     if not learned.features:
@@ -59,7 +57,7 @@ def calibrate(candidates: CandidateSet, prior: LinearRanker) -> RankerFit:
     start = np.pad(np.full(len(rising), weights.sum()), (0, is_of_user.sum() + 1))
     values = np.concatenate([stretches, candidates.values[..., is_of_user]], axis=-1)
     trainer = RankerTrainer(
-        replace(candidates, values=values), LinearRanker(names, start), {}, rising
+        replace(candidates, values=values), LinearRanker(names, start), (), rising
     )
     fit = trainer.fit(["linear"], 0)
 

@@ -18,6 +18,9 @@ L2 = 8.0
 """The ridge towards the prior, on standardised features. Validation is flat from 2 to 30."""
 MIN_WALD = 1.0
 """Per feature. Noise scores 1 on average, so a signal that scores less is dropped."""
+MIN_GAIN = 0.002
+"""In nats a like. A signal that gains less is not worth its time. Twice this cost 1% of NDCG@10 on
+validation rows of MovieLens 1M."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +42,10 @@ class RankerTrainer:
         self,
         candidates: CandidateSet,
         prior: LinearRanker,
-        optional: Mapping[str, float],
+        optional: Collection[str],
         non_negative: Collection[str] = (),
     ) -> None:
-        """An `optional` signal is dropped unless it lowers the loss by that much for each like.
+        """An `optional` signal is dropped unless it clearly lowers the loss.
 
         So is a `non_negative` feature whose weight comes out negative.
         """
@@ -136,7 +139,7 @@ class RankerTrainer:
                 its = torch.from_numpy(sources == name)
                 wald = own[its] @ torch.linalg.solve(variance[its][:, its], own[its]) / its.sum()
                 gain = own[its] @ torch.linalg.solve(inverse[its][:, its], own[its]) / 2 / likes
-                worth[name] = float(min(wald / MIN_WALD, gain / self.optional[name]))
+                worth[name] = float(min(wald / MIN_WALD, gain / MIN_GAIN))
             if not worth or min(worth.values()) >= 1:
                 return kept, weights
             weakest = min(worth, key=worth.__getitem__)

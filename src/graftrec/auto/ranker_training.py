@@ -133,8 +133,7 @@ class BlendTrainer:
         signals = self.blend.signals_of(f"{mode}/{kind}")
         # Validation tries few users with no history, and they have nothing else to go by.
         needed = [x for x in signals if self._serves_cold_users(x)] if mode == "none" else [best]
-        droppable = [x for x in signals if x not in needed and finders >= FEWEST_TO_DROP_BY]
-        optional = {name: self.specs[name].min_gain for name in droppable}
+        optional = [x for x in signals if x not in needed and finders >= FEWEST_TO_DROP_BY]
         trainer = RankerTrainer(
             candidates, prior, optional, prior.features if mode == "none" else ()
         )

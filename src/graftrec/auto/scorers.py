@@ -86,8 +86,6 @@ class ScorerSpec:
     max_items: int | None = None
     max_likes: int | None = None
     """Beyond this it learns from a sample of the users, and still serves them all."""
-    min_gain: float = 0.002
-    """By how much each of its signals must lower a ranker's loss, in nats a like, to be kept."""
     kind: str | None = None
     """`Signal.kind`."""
     source: str | None = None
@@ -160,7 +158,7 @@ DEFAULT_SCORERS = {
         kind="item link",
         source="item links",
     ),
-    "walk": ScorerSpec(RP3beta, {"": 0.7, "last": 0.3}, seconds=_walk_seconds, min_gain=0.004),
+    "walk": ScorerSpec(RP3beta, {"": 0.7, "last": 0.3}, seconds=_walk_seconds),
     "attributes": ScorerSpec(
         Attributes,
         {"": 0.4},
@@ -200,9 +198,8 @@ DEFAULT_SCORERS = {
         "validation on the next item",
         partial(_seconds, 1e-6, 0),
     ),
-    # It is among the slowest to serve, and overlaps with the network.
     "spectral": ScorerSpec(
-        GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS, min_gain=0.006
+        GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS
     ),
     # Its estimate covers the few epochs without which it is of no use.
     "network": ScorerSpec(
