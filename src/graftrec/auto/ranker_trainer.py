@@ -1,6 +1,6 @@
 """Fitting one segment's ranker, and scoring each user by one that was fitted without them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 

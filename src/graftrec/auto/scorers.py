@@ -198,9 +198,7 @@ DEFAULT_SCORERS = {
         "validation on the next item",
         partial(_seconds, 1e-6, 0),
     ),
-    "spectral": ScorerSpec(
-        GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS
-    ),
+    "spectral": ScorerSpec(GFCF, {"": 0.5}, "more data", partial(_seconds, 1e-6, 3e-5), CORE_ITEMS),
     # Its estimate covers the few epochs without which it is of no use.
     "network": ScorerSpec(
         _network,
