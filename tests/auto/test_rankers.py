@@ -30,8 +30,7 @@ def generated(log_chance, users=900):
 
 def trained(candidates, kinds=("linear",), optional=(), **how):
     own = replace(candidates, values=candidates.values.copy())
-    gains = dict.fromkeys(optional, 0.002)
-    return RankerTrainer(own, LinearRanker(NAMES, np.zeros(4)), gains, **how).fit(kinds, 0)
+    return RankerTrainer(own, LinearRanker(NAMES, np.zeros(4)), optional, **how).fit(kinds, 0)
 
 
 def test_newtons_derivatives_are_those_of_the_loss():

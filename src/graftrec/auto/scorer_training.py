@@ -29,7 +29,7 @@ MAX_TUNED_OPERATIONS = 3e10
 FEWEST_FOR_SEQUENCES = 20_000
 ORDER_OVER_SET = {True: 0.9, False: 2.0}
 """A sequence model is trained if the last items alone predict the next at least this many times as
-well as the whole history does as a set. It takes more where only some lists are for the next item."""
+well as the whole history does as a set. The key says whether every list is for the next item."""
 SEQUENCE_WORK = {True: (30, 14e6), False: (10, 6e6)}
 """The most epochs of a sequence model, and events over all its epochs, by whether every list is for
 the next item. Its gain on validation rows of MovieLens 1M is small after 14 epochs."""
