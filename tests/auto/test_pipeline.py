@@ -24,10 +24,9 @@ def model(request):
     """The second takes the paths of a catalogue that is too large to score whole."""
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "approximate":
-            for module in "scoring.linear", "scoring.content", "scoring.index", "classic.content":
+            for module in "scoring.linear", "scoring.content", "scoring.vectors", "classic.content":
                 patch.setattr(f"graftrec.{module}.EXACT_ITEMS", 1500)
-            patch.setattr("graftrec.scoring.vectors.EXACT_ITEMS", 1500)
-            patch.setattr("graftrec.scoring.index._SAMPLE_PER_CELL", 1000)
+            patch.setattr("graftrec.scoring.index._FEWEST", 1500)
         options = {"scorers": "walk+content+mf", "mf.epochs": 3, "ranker": "linear"}
         yield graftrec.fit(EVENTS, items=LARGE.items, options=options, quiet=True)
 

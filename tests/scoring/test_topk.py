@@ -82,8 +82,7 @@ def test_scores_are_asked_for_in_bounded_blocks():
 @pytest.mark.skipif(not index.HAS_FAISS, reason="search is exact on macOS")
 @pytest.mark.parametrize("share", [1, 0.5, 0.01])
 def test_an_index_finds_nearly_all_of_the_best_under_any_filter(share, monkeypatch):
-    for module in index, vectors:
-        monkeypatch.setattr(module, "EXACT_ITEMS", 8_000)
+    monkeypatch.setattr(vectors, "EXACT_ITEMS", 8_000)
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(100, 16))
     items, users = (

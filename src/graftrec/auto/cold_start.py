@@ -14,8 +14,9 @@ from graftrec.auto.ranker_data import CandidateSet
 from graftrec.auto.ranker_trainer import RankerFit, RankerTrainer
 from graftrec.ranking.rankers import LinearRanker, MlpRanker
 
-KNOTS = np.array([0, 0.1, 0.25, 0.5], np.float32)
-"""Where the slope may change. A user's best items have a mix of about 1."""
+KNOTS = np.array([0, 0.1, 0.25, 0.5, 1.5], np.float32)
+"""Where the slope may change. A user's best warm items have a mix of about 1. Past the last knot it
+is flat: validation has few such items, and one rare word can put an item there."""
 LEAST_SLOPE = 0.05
 """Added to every slope, since a flat stretch would lose the order."""
 
@@ -51,8 +52,8 @@ def calibrate(candidates: CandidateSet, prior: LinearRanker) -> RankerFit:
     weights = prior.linear[:-1]
     direction, is_of_user = weights / weights.sum(), weights == 0
     mix = candidates.values @ direction
-    stretches = mix[..., None].clip([-np.inf, *KNOTS], [*KNOTS, np.inf], dtype=np.float32)
-    rising = [f"mix:{at}" for at in range(len(KNOTS) + 1)]
+    stretches = mix[..., None].clip([-np.inf, *KNOTS[:-1]], KNOTS, dtype=np.float32)
+    rising = [f"mix:{at}" for at in range(len(KNOTS))]
     names = rising + np.array(prior.features)[is_of_user].tolist()
     start = np.pad(np.full(len(rising), weights.sum()), (0, is_of_user.sum() + 1))
     values = np.concatenate([stretches, candidates.values[..., is_of_user]], axis=-1)
@@ -62,7 +63,7 @@ def calibrate(candidates: CandidateSet, prior: LinearRanker) -> RankerFit:
     fit = trainer.fit(["linear"], 0)
 
     learned = dict(zip([*fit.ranker.features, "bias"], fit.linear_ranker.linear, strict=True))
-    slopes = np.array([learned.get(name, 0) for name in rising], np.float32)
+    slopes = np.array([learned.get(name, 0) for name in rising] + [0], np.float32)
     linear = (slopes[0] + LEAST_SLOPE) * direction + [learned.get(x, 0) for x in prior.features]
     linear = np.r_[linear, learned["bias"] + slopes[1:] @ KNOTS].astype(np.float32)
     hidden = np.vstack([np.tile(direction[:, None], len(KNOTS)), -KNOTS])

@@ -22,6 +22,7 @@ from graftrec.evaluation.validation import MAX_USERS, K, Validation
 from graftrec.model.file.combiner import pack_scorer, unpack_scorer
 from graftrec.ranking.combiner import Single
 from graftrec.scoring import ItemFilter, LinearScorer, Query, Scorer, SubsetScorer, VectorScorer
+from graftrec.scoring.scores import EXACT_ITEMS
 
 NO_TIME, NO_MEMORY = "the budget leaves no time for it", "it would not fit in memory"
 MAX_TUNED_OPERATIONS = 3e10
@@ -107,6 +108,8 @@ class ScorerTrainer:
             self.algorithms[name], ClosedForm
         ):
             run.reporter.say(f"  {name}: {seconds:.1f} s")
+        if is_subset and catalogue > EXACT_ITEMS and isinstance(scorer, VectorScorer):
+            scorer = scorer.with_index(catalogue)
         return SubsetScorer(scorer, items, catalogue) if is_subset else scorer
 
     def _limit_epochs(self, name: str, data: Dataset, purpose: Purpose) -> None:

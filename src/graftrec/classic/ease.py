@@ -14,7 +14,7 @@ from graftrec.classic.local_ridge import local_ridge
 from graftrec.data.dataset import Dataset
 from graftrec.messages import GraftrecError, note
 from graftrec.options import Options
-from graftrec.scoring import LinearScorer
+from graftrec.scoring import LinearScorer, Scorer, SubsetScorer
 from graftrec.scoring.linear import Matrix
 from graftrec.scoring.scores import times
 from graftrec.scoring.topk import blocks
@@ -98,7 +98,7 @@ class BalancedEase(ClosedForm):
         side = min(len(data.active_items), self.config.ease_items, MAX_EXACT)
         return super().memory(data) + 8 * side**2
 
-    def fit(self, data: Dataset, run: FitContext) -> LinearScorer:
+    def fit(self, data: Dataset, run: FitContext) -> Scorer:
         items, liked = data.most_popular(self.config.ease_items), self.rows(data)
         by_user, liked = _damping(np.diff(liked.indptr), 0.25), liked[:, items]
         by_item = _damping(np.bincount(liked.indices, minlength=len(items)).clip(1), 0.15)
@@ -107,13 +107,12 @@ class BalancedEase(ClosedForm):
             weights = through_items(damped, l2)
             weights *= by_item[:, None]
             weights /= by_item
-            return LinearScorer(_placed(weights, items, data))
+            return SubsetScorer.among(LinearScorer([weights]), items, len(data.items))
         if liked.shape[0] <= MAX_EXACT:
             (into, solved, out), diagonal = through_users(damped, l2)
-            chosen = sp.eye_array(len(data.items), dtype=np.float32, format="csr")[items]
-            into, out = scaled(into, by_item), scaled(out, columns=1 / by_item)
-            factors = [chosen.T.tocsr() @ into, solved, out @ chosen]
-            return LinearScorer(factors, diagonal=diagonal @ chosen)
+            factors = [scaled(into, by_item), solved, scaled(out, columns=1 / by_item)]
+            scorer = LinearScorer(factors, diagonal=diagonal)
+            return SubsetScorer.among(scorer, items, len(data.items))
         if (local := local_ridge(damped, l2, _MAX_STEPS)) is None:
             return self.with_settings({"ease_items": MAX_EXACT}).fit(data, run)
         return LinearScorer(_placed(scaled(local, by_item, 1 / by_item), items, data))

@@ -80,14 +80,19 @@ class ValidationResult(BaseModel, frozen=True):
     """The same for carts."""
 
     @property
+    def beats_popularity(self) -> bool:
+        """By three standard errors, since the scorers' options were chosen on these same rows."""
+        lead = self.over_popularity
+        return lead is not None and lead.mean > 1.5 * (lead.mean - lead.low)
+
+    @property
     def verdict(self) -> str:
         """Whether the model beats a list of the most popular items."""
         if (lead := self.over_popularity) is None:
             is_ahead = self.ndcg >= self.popularity_ndcg
             return f"popular items do {'no better' if is_ahead else 'better'} than this model"
         change = lead.relative_to(self.popularity_ndcg or 1e-12)
-        # Three standard errors, since the scorers' options were chosen on these same rows.
-        if lead.mean <= 1.5 * (lead.mean - lead.low):
+        if not self.beats_popularity:
             return f"nothing beats popularity here by a clear margin ({change})"
         return f"this model clearly beats a list of the most popular items ({change})"
 

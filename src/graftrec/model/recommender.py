@@ -44,7 +44,7 @@ class Recommender:
     @property
     def description(self) -> Description:
         """What it learned from, and how it did on the validation rows."""
-        (users, items), events = self.data.shape, len(self.data.events)
+        (users, items), events = self.data.shape, len(self.data.events) + len(self.data.guests)
         retired = int(self.retired.isin(self.data.items.ids).sum())
         return Description(
             **dict(self.card), events=events, users=users, items=items, retired=retired

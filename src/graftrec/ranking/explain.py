@@ -69,7 +69,7 @@ class Explainer:
                 "popular among users with {}", self._attributes(scores, items), self._user_labels
             ),
             _naming(
-                "shares {} with your cart"
+                "shares {} with your selection"
                 if query.has_cart.all()
                 else "shares {} with what you like",
                 self._shared_tokens(query, items, by_content & is_unseen)[..., None],

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from graftrec.scoring.scores import EXACT_ITEMS
-
 HAS_FAISS = sys.platform != "darwin"
 """On macOS the wheels of Faiss and PyTorch crash in one process, so search is exact there."""
 _SAMPLE_PER_CELL, _STEPS = 40, 8
 """Of k-means. Faiss warns below 39 vectors a cell."""
+_FEWEST = (2 * _SAMPLE_PER_CELL) ** 2
 
 
 @dataclass(frozen=True)
@@ -34,8 +33,8 @@ class VectorIndex:
 
     @classmethod
     def for_vectors(cls, vectors: np.ndarray) -> "VectorIndex | None":
-        """An index, or None if the vectors are few enough for exact search."""
-        if len(vectors) <= EXACT_ITEMS or not HAS_FAISS:
+        """An index, or None if the vectors are too few to be clustered."""
+        if len(vectors) < _FEWEST or not HAS_FAISS:
             return None
         import faiss
 

@@ -23,6 +23,11 @@ class SubsetScorer(Scorer):
     """Ascending."""
     catalogue: int
 
+    @classmethod
+    def among(cls, inner: Scorer, items: np.ndarray, catalogue: int) -> Scorer:
+        """`inner` for a catalogue of this size. If it covers all items, it needs no wrapping."""
+        return inner if len(items) == catalogue else cls(inner, items, catalogue)
+
     @property
     def gives_logits(self) -> bool:  # type: ignore[override]
         return self.inner.gives_logits
@@ -93,6 +98,7 @@ class _SubsetScores(Scores):
         items = self.scorer.items
         excluded = renumbered(within.excluded, self.scorer.numbers, len(items))
         allowed = None if within.allowed is None else within.allowed[items]
+        allowed = None if allowed is None or allowed.all() else allowed
         found = self.inner.top(n, ItemFilter(excluded, allowed))
         is_found = found.items != NO_ITEM
         if self.has_scores is not None:

@@ -115,9 +115,13 @@ class DotScorer(ItemEmbeddings):
     def cells_per_user(self, catalogue: int) -> int:
         return _INDEXED_CELLS if self.index is not None and HAS_FAISS else catalogue
 
-    def with_index(self) -> Self:
-        """With an approximate index, if the catalogue is large enough to need one."""
-        return replace(self, index=VectorIndex.for_vectors(self.items))
+    def with_index(self, catalogue: int | None = None) -> Self:
+        """With an approximate index, if the catalogue is large enough to need one.
+
+        Give its size if the scorer covers only part of it.
+        """
+        is_large = (catalogue or len(self.items)) > EXACT_ITEMS
+        return replace(self, index=VectorIndex.for_vectors(self.items) if is_large else None)
 
     def with_items(self, data: Dataset, changed: np.ndarray) -> Self:
         grown = super().with_items(data, changed)

@@ -91,7 +91,7 @@ def describe_validation(validation: ValidationResult) -> Json:
     others = {"next item of a visit": validation.next_item, "rest of a cart": validation.cart}
     return validation.model_dump(include={"rows", "users", "ndcg", "popularity_ndcg"}) | {
         "verdict": validation.verdict,
-        "is_clear_win": "clearly beats" in validation.verdict,
+        "is_clear_win": validation.beats_popularity,
         "has_interval": validation.over_popularity is not None,
         "scorers": [{"name": x, "ndcg": ndcg, "meaning": meaning_of(x)} for x, ndcg in alone],
         "findings": [
