@@ -25,7 +25,8 @@ FEWEST_FOR_NONLINEAR = 1_000
 """With fewer, a hidden layer learns their accidents."""
 NEAR_BEST_SINGLE = 0.985
 """A ranker that validates below this share of the best signal alone is moved towards it. Closer
-than that, the best of a dozen signals owes its lead to luck."""
+than that, the best of a dozen signals owes its lead to luck. Users with no history have too few
+signals for that."""
 _NONLINEAR_SECONDS = 3
 
 
@@ -149,7 +150,8 @@ class BlendTrainer:
             kinds += ["mlp"]
         fit = trainer.fit(kinds, run.seed)
         if kind == "warm":
-            fit = _no_worse_than(fit, trainer, candidates, best, singles[best])
+            least = singles[best] * (1 if mode == "none" else NEAR_BEST_SINGLE)
+            fit = _no_worse_than(fit, trainer, candidates, best, least)
         for source, names in self.sources.items():
             if mode == "history" and set(names) & set(fit.ranker.sources):
                 check.without.setdefault(source, {})[kind] = trainer.without(names)
@@ -185,9 +187,9 @@ class BlendTrainer:
 def _no_worse_than(
     fit: RankerFit, trainer: RankerTrainer, candidates: CandidateSet, signal: str, ndcg: float
 ) -> RankerFit:
-    """`fit`, or else the nearest linear ranker that validates about as well as `signal` alone."""
+    """`fit`, or else the nearest linear ranker towards `signal` that reaches this NDCG."""
     for share in (0, 0.5, 0.75, 0.9, 0.98):
-        if ndcg_of([candidates], [fit.scores]).mean() >= NEAR_BEST_SINGLE * ndcg:
+        if ndcg_of([candidates], [fit.scores]).mean() >= ndcg:
             break
         fit = trainer.towards(fit, f"{signal}:z", share)
     return fit

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.vocabulary import is_among
 from graftrec.io.ids import ids_as_text
 from graftrec.io.item_lists import ItemSource
 from graftrec.io.table import Source
@@ -45,7 +46,7 @@ class Recommender:
     def description(self) -> Description:
         """What it learned from, and how it did on the validation rows."""
         (users, items), events = self.data.shape, len(self.data.events) + len(self.data.guests)
-        retired = int(self.retired.isin(self.data.items.ids).sum())
+        retired = int(is_among(self.data.items.ids, self.retired).sum())
         return Description(
             **dict(self.card), events=events, users=users, items=items, retired=retired
         )
@@ -226,7 +227,7 @@ class Recommender:
 
     def on_offer(self) -> np.ndarray:
         """For each item of the catalogue, whether it is not retired."""
-        return ~self.data.items.ids.isin(self.retired)
+        return ~is_among(self.data.items.ids, self.retired)
 
     def save(self, path: PathLike) -> None:
         """Write one file. If that fails, whatever was at `path` is left as it was."""
