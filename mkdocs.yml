@@ -15,10 +15,19 @@ plugins:
             show_source: false
             separate_signature: true
             members_order: source
+            heading_level: 3
 validation:
   anchors: warn
 nav:
   - index.md
-  - Guide: [example.md, data.md, usage.md, updating.md, auto.md, newcomers.md, serving.md, explorer.md, scale.md, migrating.md]
+  - Guides:
+      - example.md
+      - batch.md
+      - shop.md
+      - sessions.md
+      - newcomers.md
+      - side-information.md
+      - migrating.md
+  - A live site: [serving.md, explorer.md, updating.md]
   - Research: [comparing.md, extending.md, papers.md, models.md, benchmarks.md]
-  - Reference: [api.md, model-file.md, architecture.md]
+  - Reference: [usage.md, data.md, auto.md, scale.md, api.md, model-file.md, architecture.md]

@@ -16,9 +16,12 @@ from postgres import running_postgres
 from serving import served
 
 import graftrec
+from graftrec.classic import CLOSED_FORMS
 from graftrec.nn.backbones import BACKBONES
+from graftrec.scoring import SCORERS
 
 DOCS = Path(__file__).parents[1] / "docs"
+TESTED_APART = {"example", "extending", "serving", "sessions", "side-information"}
 
 
 def blocks(page, *languages):
@@ -48,7 +51,7 @@ def follow(demo, cli, tmp_path, monkeypatch):
 
     def follow(page, place=""):
         names, printed = {"__name__": __name__}, []
-        with patch.dict(BACKBONES):
+        with patch.dict(BACKBONES), patch.dict(CLOSED_FORMS), patch.dict(SCORERS):
             for language, code in blocks(page, "python", "sh"):
                 if language == "python":
                     exec(code, names)
@@ -65,7 +68,7 @@ def follow(demo, cli, tmp_path, monkeypatch):
     [
         each.name
         for each in sorted(DOCS.glob("*.md"))
-        if blocks(each, "python", "sh") and each.stem not in ("example", "extending", "serving")
+        if blocks(each, "python", "sh") and each.stem not in TESTED_APART
     ],
 )
 def test_a_page_runs_with_no_unknown_ids(page, follow, caplog):
@@ -73,11 +76,29 @@ def test_a_page_runs_with_no_unknown_ids(page, follow, caplog):
     assert not re.search("does not know|knows nothing", caplog.text)
 
 
-def test_a_backbone_of_ones_own_is_compared_and_saved(follow):
+def test_ones_own_models_are_blended_compared_and_saved(follow):
     names, _ = follow("extending.md")
 
-    assert names["report"].table()["ndcg@10"].min() > 0.1  # Chance is about 0.03.
+    # Their classes are no longer registered.
+    assert graftrec.load("with-als.graft").card.validation.single_ndcg["als"] > 0.2
     assert graftrec.load("one-hop.graft").card.options["own"] == 0.3
+    ndcg = names["report"].table()["ndcg@10"]
+    assert len(ndcg) == 2 and (ndcg > 0.1).all()  # Chance is about 0.03.
+
+
+def test_a_session_gets_the_next_page(follow):
+    names, _ = follow("sessions.md")
+
+    assert names["model"].recommend(history=[30, 7, 8], k=1)["item"].item() == 9
+    assert names["bookshop"].card.validation.next_item is None
+
+
+def test_the_report_covers_each_kind_of_side_information(follow):
+    names, _ = follow("side-information.md")
+
+    report = names["model"].card.evidence()
+    for source in "item features:", 'item embedding "cover":', "item links:", "event types:":
+        assert source in report
 
 
 def test_the_shop(follow, real_data):
@@ -89,6 +110,7 @@ def test_the_shop(follow, real_data):
     assert lists["user"].nunique() == 4372
     assert not lists["item"].isin(["POST", "85123A"]).any()
     assert "POST" in graftrec.load("retrained.graft").retired
+    assert [len(each.splitlines()) - 1 for each in printed[-6:-2]] == [10, 10, 10, 200]
     assert printed[-1].splitlines()[1].startswith("12650,N1,1,")
 
 
