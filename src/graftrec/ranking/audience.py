@@ -16,8 +16,9 @@ from graftrec.util.sparse import entry_rows, inverse
 
 PERIOD = 0.05
 """The coming period, as a share of the log's likes."""
-HALF_LIFE = 0.4
-"""Of a like, as evidence of how active its user is, in the same unit."""
+HALF_LIFE = 2.0
+"""Of a like, as evidence of how active its user is, in the same unit. It beat 0.4 and 0.15 on
+validation rows of Online Retail: the ranker has allowed for recency already."""
 RETRIEVED, PER_LISTED = 1_000, 3
 """Users who reach the ranker for each item: this many, or so many for each that is listed."""
 NEIGHBOURS, ALIKE_WEIGHT = 20, 0.1

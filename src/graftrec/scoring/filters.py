@@ -52,7 +52,11 @@ class ItemFilter:
 
     def without(self, pairs: sp.csr_array) -> "ItemFilter":
         """The same filter, with these (user, item) pairs excluded too."""
-        return replace(self, excluded=self.excluded + pairs) if pairs.nnz else self
+        if not pairs.nnz:
+            return self
+        both = self.excluded + pairs
+        both.sort_indices()  # Once, and not at each use.
+        return replace(self, excluded=both)
 
     def permits(self, items: np.ndarray) -> np.ndarray:
         """Which of `items`, (users, m), are `allowed` and not `excluded`."""
