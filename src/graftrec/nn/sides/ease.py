@@ -20,7 +20,7 @@ class EaseSide(Side):
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
         scorer, modelled = BalancedEase({}).fit(graph.data, FitContext()), np.arange(graph.items)
         if isinstance(scorer, SubsetScorer):
-            scorer, modelled = scorer.inner, scorer.items
+            modelled, scorer = scorer.items, scorer.inner
         assert isinstance(scorer, LinearScorer)
         placing = sp.eye_array(graph.items, dtype=np.float32, format="csr")[modelled]
         factors = [graph.data.liked[:, modelled], *scorer.factors, placing]
