@@ -56,7 +56,9 @@ class FitContext:
     """The circumstances of a fit, as opposed to the options of a model."""
 
     seed: int = 0
+    """For every random choice of the fit."""
     device: str = "cpu"
+    """Where networks train, as PyTorch names it."""
     reporter: Reporter = field(default_factory=lambda: Reporter(quiet=True))
     deadline: float = math.inf
     """By `time.monotonic`."""
@@ -67,6 +69,7 @@ class FitContext:
 
     @property
     def seconds_left(self) -> float:
+        """Of the fit's budget, or infinity if it has none."""
         return self.deadline - time.monotonic()
 
     def within(self, share: float) -> "FitContext":

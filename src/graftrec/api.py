@@ -76,7 +76,7 @@ def fit(
         options: The model's options, such as `{"dim": 32}`. They win over those in `model`.
         seed: The same seed, input and thread count give the same model. The default is 0.
         validate: "time", "last" (each user's last event), "random" or "none". The default is
-            "time" where events have times.
+            "last" for a log of sessions, "time" where events have times, and else "random".
         horizon: The span of time to validate on, such as "7d". The default is the latest 10%.
         repeats: Validate for lists that may hold what a user already likes, and give such lists.
         budget: Seconds to finish in, by leaving work out.

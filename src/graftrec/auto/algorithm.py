@@ -80,7 +80,8 @@ class Auto(Algorithm):
         for name in (x for x in self.asked if x != "default"):
             if (needs := self.specs[name].needs) not in has:
                 raise GraftrecError(
-                    f"the scorer {name}, which --set scorers or --like asks for, needs {needs}."
+                    f"the scorer {name}, which --set scorers or --like asks for, needs {needs}.\n"
+                    "  Give fit that input, or leave out the scorer or --like."
                 )
         for name in self._names(replace(has, predicts_next=False)):
             self.algorithms[name].check(data)

@@ -36,12 +36,13 @@ def fit(
         str | None,
         Option(
             metavar="time|last|random|none",
-            help="Rows to choose options on. Default: time, else random.",
+            help="Events to tune on. Default: last for sessions, time if there are times, else "
+            "random.",
         ),
     ] = None,
     horizon: Annotated[
         str | None,
-        Option(metavar="SPAN", help="Validate on the last 7d, say. Default: the latest 10%."),
+        Option(metavar="SPAN", help="The span to validate on, such as 7d. Default: latest 10%."),
     ] = None,
     repeats: Annotated[
         bool | None,
@@ -68,7 +69,7 @@ def fit(
         Option(metavar="DIR", help="Where a long fit saves its progress. Default: your cache."),
     ] = None,
     checkpoint_every: Annotated[
-        float, Option(metavar="SECONDS", help="How often; inf for never.")
+        float, Option(metavar="SECONDS", help="Time between checkpoints; inf for none.")
     ] = 60,
     quiet: Quiet = False,
     **rules: Any,
@@ -131,7 +132,8 @@ def update(
         bool, Option("--append", help="Add every event, even one that equals an earlier one.")
     ] = False,
     output: Annotated[
-        Path | None, Option("-o", "--output", metavar="MODEL", help="Default: in place.")
+        Path | None,
+        Option("-o", "--output", metavar="MODEL", help="Write a copy, not the model itself."),
     ] = None,
 ) -> None:
     """Add events, users and items to a model, retire items or erase users, without training."""

@@ -11,13 +11,15 @@ from graftrec.cli import display
 from graftrec.cli.flags import Cluster, ModelFile, Only, Repeats, TableOutput, table
 from graftrec.util.files import check_output, check_parts_output
 
-_VARIETY, _RULES = "Variety", "Business rules"
+_VARIETY, _RULES = "Diversity", "Business rules"
 
-History = Annotated[list[str] | None, table("Events that the model has not seen.")]
+History = Annotated[
+    list[str] | None, table("Events that the model has not seen; with no times, oldest first.")
+]
 NewUsers = Annotated[list[str] | None, table("Features of new users.")]
 NewItems = Annotated[list[str] | None, table("Features of new items.")]
 Exclude = Annotated[str | None, table("The items to leave out, in the same form.")]
-Why = Annotated[bool, Option("--why", help="Give a reason for each pick.")]
+Why = Annotated[bool, Option("--why", help="Give a reason for each listed item.")]
 
 
 def _rules(metavar: str, description: str) -> Any:
@@ -36,10 +38,10 @@ Boost = Annotated[
 def recommend(
     model: ModelFile,
     user: Annotated[
-        list[str] | None, Option(metavar="ID", help="Whom for; may be repeated. Default: everyone.")
+        list[str] | None, Option(metavar="ID", help="A user; may be repeated. Default: everyone.")
     ] = None,
     for_users: Annotated[
-        str | None, table("Whom for: a table with a user column.", "--for")
+        str | None, table("The users, as a table with a user column.", "--for")
     ] = None,
     k: Annotated[int, Option("-k", metavar="N", help="Items for each user.")] = 10,
     history: History = None,
@@ -48,7 +50,8 @@ def recommend(
     only: Only = None,
     exclude: Exclude = None,
     cart: Annotated[
-        list[str] | None, Option(metavar="ID", help="An item to go with; may be repeated.")
+        list[str] | None,
+        Option(metavar="ID", help="An item in the cart to complete; may be repeated."),
     ] = None,
     where: Where = None,
     max_per: MaxPer = None,
@@ -116,7 +119,7 @@ def similar(
         Option(metavar="ID", help="For which item; may be repeated. Default: all."),
     ] = None,
     kind: Annotated[
-        str, Option(metavar="alike|together", help="Substitutes, or what is taken along with it.")
+        str, Option(metavar="alike|together", help="Substitutes, or complements.")
     ] = "alike",
     k: Annotated[int, Option("-k", metavar="N", help="Items to list for each.")] = 10,
     items: NewItems = None,

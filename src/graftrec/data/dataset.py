@@ -75,11 +75,12 @@ class Dataset:
 
     @cached_property
     def likes(self) -> Likes:
+        """The `strength` and the `latest` time of each liked pair, as users x items matrices."""
         return self.events.likes(self.shape, self.rules)
 
     @cached_property
     def liked(self) -> sp.csr_array:
-        """A 1 for each liked pair."""
+        """A sparse users x items matrix, with a 1 for each liked pair."""
         return self.likes.strength.sign()
 
     @cached_property

@@ -34,6 +34,8 @@ class Vectors:
 
 
 class Network(nn.Module, ABC):
+    """What the training loop trains: a module that gives user and item embeddings, and a loss."""
+
     def __init__(self, loss: Loss) -> None:
         super().__init__()
         self.loss = loss
@@ -43,9 +45,11 @@ class Network(nn.Module, ABC):
         """The vectors of all users and of all items."""
 
     def head_arrays(self) -> list[np.ndarray] | None:
+        """The layers that score a pair, for a network that does not score by the dot product."""
         return None
 
     def encoder_arrays(self) -> dict[str, np.ndarray] | None:
+        """The weights that turn a history into a user's embedding, for a sequence model."""
         return None
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
@@ -56,6 +60,7 @@ class Network(nn.Module, ABC):
         return map(self.objective, batches)
 
     def objective(self, batch: Batch) -> Tensor:
+        """The loss of one batch of liked pairs."""
         users, items = self()
         return self.loss(self.loss.scored(batch.rows(users)), self.loss.scored(items), batch)
 

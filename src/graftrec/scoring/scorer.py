@@ -29,6 +29,7 @@ class Scorer(ABC):
 
     @property
     def reads_history(self) -> bool:
+        """Whether its scores depend on the items that a user has liked."""
         return True
 
     @property
