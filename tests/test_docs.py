@@ -90,6 +90,7 @@ def test_a_session_gets_the_next_page(follow):
     names, _ = follow("sessions.md")
 
     assert names["model"].recommend(history=[30, 7, 8], k=1)["item"].item() == 9
+    assert graftrec.evaluate(names["lists"], names["last"], k=1)["hit_rate@1"] == 1
     assert names["bookshop"].card.validation.next_item is None
 
 
