@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 OLDEST := $(abspath $(VENV))/oldest
 
-.PHONY: demo test oldest test-oldest lint docs wheel bench leaderboard
+.PHONY: demo test oldest test-oldest lint docs wheel bench bench-all
 
 demo: $(VENV)/base.installed
 	$(BIN)/graftrec demo
@@ -36,17 +36,12 @@ lint: $(VENV)/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: $(VENV)/recbole.installed
-	$(if $(SPLIT),,$(error name a folder with train.csv and test.csv: make bench SPLIT=DIR))
-	$(BIN)/python benchmarks/epoch_speed.py "$(SPLIT)"
-	$(BIN)/python benchmarks/list_speed.py "$(SPLIT)"
-	$(BIN)/python benchmarks/load.py "$(SPLIT)"
-	$(BIN)/python benchmarks/scaling.py
-	$(BIN)/python benchmarks/accuracy.py "$(SPLIT)"
+bench: $(VENV)/bench.installed
+	$(BIN)/python -m benchmarks features
 
-leaderboard: $(VENV)/base.installed $(VENV)/peers/installed
-	$(if $(SPLITS),,$(error name folders with train.csv and test.csv: make leaderboard SPLITS="A B"))
-	$(BIN)/python benchmarks/leaderboard.py $(SPLITS) --peers $(VENV)/peers/bin/python
+bench-all: $(VENV)/recbole.installed $(VENV)/peers/installed
+	$(if $(DATA),,$(error name the folder of the public data sets: make bench-all DATA=DIR))
+	$(BIN)/python -m benchmarks all "$(DATA)" build/benchmarks --peers $(VENV)/peers/bin/python
 
 # Without its dependencies: the model needs no Ray, which contacts other hosts when it starts.
 $(VENV)/recbole.installed: $(VENV)/bench.installed

@@ -1,47 +1,105 @@
-"""Fit each model with default options on a split, and print its test accuracy as a table.
+"""A model's accuracy, fit time, peak memory and list time on each split.
 
-The folder holds train.csv and test.csv, and perhaps users.csv and items.csv.
+`fit` is a whole process, with nothing set but the kind of validation, and --repeats for sessions.
+List time is that of the top 10 for up to 5,000 users, from a freshly loaded model.
 """
 
 import argparse
-import logging
-import time
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
+
 import graftrec
+from benchmarks.folders import Split, metrics
+from benchmarks.measuring import GRAFTREC, Cost, best_time, print_header, print_row, process_cost
 
-UNDER_GRAPHTRANSFER = [f"graphtransfer:backbone={name}" for name in ("lr-gccf", "imp-gcn", "gin")]
-COLUMNS = ["ndcg@10", "recall@20", "coverage@10"]
-CHOSEN = ["epochs", "item_length", "lambda1"]
+TIMED_USERS = 5000
 
 
-def main() -> None:
+def fit(split: Split, path: Path, *flags: str) -> Cost:
+    """Save a model of the split's training rows and feature tables at `path`."""
+    tables = [f"--{x.stem}={x}" for x in split.folder.iterdir() if x.stem in ("users", "items")]
+    given = [f"--validate={split.validate}", *["--repeats"] * (split.history is not None), *flags]
+    return process_cost(
+        [*GRAFTREC, "fit", split.folder / "train.csv", *tables, *given, "-qo", path]
+    )
+
+
+def implicit_als(liked: sp.csr_array, factors: int = 64, iterations: int = 2) -> object:
+    from implicit.als import AlternatingLeastSquares
+
+    with threadpool_limits(1, "blas"):  # As implicit asks: it runs threads of its own.
+        model = AlternatingLeastSquares(factors, iterations=iterations, random_state=0)
+        model.fit(sp.csr_matrix(liked), show_progress=False)
+    return model
+
+
+def at_best_threads(clock: Callable[[], float]) -> float:
+    """The lesser time with one BLAS thread and with all, since either may suit implicit."""
+    with threadpool_limits(1, "blas"):
+        alone = clock()
+    return min(alone, clock())
+
+
+def list_times(path: Path) -> tuple[float, float]:
+    """The seconds of graftrec and of implicit, for the same sample of known users."""
+    data = graftrec.load(path).data
+    users = np.sort(np.random.default_rng(0).permutation(data.active_users)[:TIMED_USERS])
+    ids, liked = data.users.ids[users], sp.csr_matrix(data.liked[users])
+    ours = min(best_time(partial(graftrec.load(path).recommend, ids), 1) for _ in range(3))
+    peer = partial(implicit_als(data.liked, iterations=1).recommend, users, liked, N=10)
+    return ours, at_best_threads(partial(best_time, peer, enough=5))
+
+
+def run_peers(python: str, *arguments: object) -> dict:
+    """Run peers.py in the peers' own environment, and return what it found."""
+    command = [Path(python).absolute(), "-m", "benchmarks.peers", *map(str, arguments)]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parents[1])
+    return json.loads(printed.splitlines()[-1])
+
+
+def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("split", type=Path)
-    parser.add_argument("models", nargs="*", help="default: all")
-    parser.add_argument("--validate", default="random")
+    parser.add_argument("splits", nargs="+", type=Path)
+    parser.add_argument("--model", action="append", help="may be repeated; default: auto")
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    logging.getLogger("graftrec").setLevel(logging.ERROR)
+    parser.add_argument("--no-list-time", action="store_true", help="then implicit is not needed")
+    parser.add_argument("--peers", help="a Python that has peers.txt installed: tune the peers too")
+    parser.add_argument("--only", nargs="+", default=[], metavar="PEER")
+    args = parser.parse_args(argv)
 
-    paths = [args.split / f"{name}.csv" for name in ("train", "users", "items")]
-    tables = [path if path.exists() else None for path in paths]
-    names = args.models or [each["name"] for each in graftrec.models()] + UNDER_GRAPHTRANSFER
-    print("| model |", " | ".join(COLUMNS), "| fit, s | options |")
-    print("|---" * (len(COLUMNS) + 3) + "|")
-    for name in names:
-        started = time.perf_counter()
-        model = graftrec.fit(
-            *tables, model=name, validate=args.validate, seed=args.seed, quiet=True
-        )
-        seconds = time.perf_counter() - started
-        metrics = graftrec.evaluate(model, args.split / "test.csv")
-        figures = " | ".join(f"{metrics[column]:.4f}" for column in COLUMNS)
-        options = model.card.options
-        keys = CHOSEN if "epochs" in options else options.keys() - {"max_dense"}
-        chosen = ", ".join(f"{key}={value}" for key, value in options.items() if key in keys)
-        print(f"| `{name}` | {figures} | {seconds:.0f} | {chosen} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    scores = "NDCG@10", "Recall@20", "MRR@20"
+    times = ["lists, s", "list time / implicit's"] * (not args.no_list_time)
+    print_header("split", "model", *scores, "fit, s", "peak GB", *times)
+    peers = []
+    for split in map(Split.read, args.splits):
+        for name in args.model or ["auto"]:
+            with tempfile.TemporaryDirectory() as scratch:
+                cost = fit(
+                    split, path := Path(scratch, "m"), f"--model={name}", f"--seed={args.seed}"
+                )
+                request = {"history": split.history, "only": split.candidates}
+                picks = graftrec.load(path).recommend(split.test["user"], 20, **request)
+                found = metrics(picks.astype({"user": str, "item": str}), split.test)
+                cells = [f"{found[each]:.4f}" for each in scores]
+                cells += [f"{cost.seconds:.0f}", f"{cost.megabytes / 1e3:.1f}"]
+                if times:
+                    ours, peer = list_times(path)
+                    cells += [f"{ours:.2f}", f"{ours / peer:.2f}"]
+            print_row(split.folder.name, f"`{name}`", *cells)
+        if args.peers and split.history is None:
+            tuned = run_peers(args.peers, "tune", split.folder.absolute(), *args.only)
+            peers += [(split.folder.name, *each) for each in tuned.items()]
+    if peers:
+        print()
+        print_header("split", "peer", *scores, "tuning, s", "chosen")
+    for folder, name, found in peers:
+        cells = (f"{found[each]:.4f}" for each in scores)
+        print_row(folder, name, *cells, f"{found['seconds']:.0f}", found["options"])

@@ -1,9 +1,4 @@
-"""How much of a model's NDCG@10 survives in one set of vectors, by three methods.
-
-    python benchmarks/distillation.py SPLIT MODEL
-
-SPLIT is a folder with train.csv and test.csv, and MODEL was fitted on that train.csv.
-"""
+"""How much of a model's NDCG@10 one set of vectors keeps, by three methods of distillation."""
 
 import argparse
 import tempfile
@@ -15,6 +10,8 @@ import pandas as pd
 import torch
 
 import graftrec
+from benchmarks.folders import ndcg
+from benchmarks.measuring import print_header, print_row
 from graftrec.model.distillation import LIST_LENGTH, Embeddings
 from graftrec.model.exporting import WIDTH
 from graftrec.scoring import ItemFilter, Query
@@ -71,28 +68,27 @@ def exported(model: graftrec.Recommender, folder: Path) -> Embeddings:
     return Embeddings(table("user", model.data.users.ids), table("item", model.data.items.ids))
 
 
-def ndcg(model: graftrec.Recommender, lists: np.ndarray, test: pd.DataFrame) -> float:
-    users, items = model.data.users.find(test["user"]), model.data.items.find(test["item"])
-    gains = 1 / np.log2(np.arange(2, 12))
-    found = np.bincount(users, (lists[users] == items[:, None]) @ gains)
-    counts = np.bincount(users)
-    return float(np.mean(found[counts > 0] / gains.cumsum()[counts[counts > 0].clip(max=10) - 1]))
+def accuracy(model: graftrec.Recommender, lists: np.ndarray, test: pd.DataFrame) -> float:
+    """The NDCG@10 of a row of item numbers for each of the model's users."""
+    users, places = np.nonzero(lists >= 0)
+    ids = {"user": model.data.users.ids[users], "item": model.data.items.ids[lists[users, places]]}
+    return ndcg(pd.DataFrame(ids | {"rank": places + 1}), test)
 
 
-def main() -> None:
+def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("split", type=Path)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", type=Path, help="fitted on the split's train.csv")
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--pull", type=float, default=4, help="cross fusion's two weights")
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
 
     model, test = graftrec.load(args.model), pd.read_csv(args.split / "test.csv", dtype=str)
     query = Query.of(model.data, np.arange(len(model.data.users)))
     unseen = ItemFilter(query.history)
-    whole = ndcg(model, model.combiner.rank(query, unseen, 10).items, test)
-    print(f"the model: NDCG@10 {whole:.4f}")
+    whole = accuracy(model, model.combiner.rank(query, unseen, 10).items, test)
+    print_header("method", "NDCG@10", "share of the model's", "CPU s")
     for name in args.methods:
         started = time.process_time()
         users, items = METHODS[name](model, args)
@@ -101,9 +97,5 @@ def main() -> None:
             top_k(users[rows] @ items.T, 10, within=unseen[rows]).items
             for rows in blocks(*model.data.shape)
         ]
-        kept = ndcg(model, np.vstack(lists), test)
-        print(f"{name}: NDCG@10 {kept:.4f}, {kept / whole:.1%}, in {seconds:.0f} CPU s", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        kept = accuracy(model, np.vstack(lists), test)
+        print_row(name, f"{kept:.4f}", f"{kept / whole:.1%}", f"{seconds:.0f}")

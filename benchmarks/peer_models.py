@@ -1,4 +1,4 @@
-"""The peers, each with its grid. A fitted one maps an array of users to their rows of scores."""
+"""The peers and their grids. Fitting one gives a function from users to their rows of scores."""
 
 import os
 from collections.abc import Callable
@@ -9,11 +9,20 @@ import numpy as np
 import pandas as pd
 import scipy.linalg
 import scipy.sparse as sp
+from catboost import CatBoostRanker
 from implicit.als import AlternatingLeastSquares
 from implicit.nearest_neighbours import CosineRecommender
+from lenskit.als import ImplicitMFScorer
+from lenskit.data import ItemList, RecQuery, from_interactions_df
+from lenskit.knn import UserKNNScorer
+from lenskit.knn.slim import SLIMScorer
+from lenskit.training import TrainingOptions
 from lightfm import LightFM
+from pytorch_lightning import Trainer
+from rectools import models
 from rectools.dataset import Dataset, IdMap, Interactions
-from rectools.models import EASEModel, PopularModel
+from rectools.model_selection import LastNSplitter, RandomSplitter
+from rectools.models import ranking
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
@@ -22,6 +31,9 @@ Scores = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Rows:
+    """What a peer learns from."""
+
+    kind: str
     events: pd.DataFrame
     """Columns user and item, as numbers, and perhaps timestamp."""
     shape: tuple[int, int]
@@ -43,13 +55,13 @@ class Rows:
 def popular(rows: Rows, latest_share: float) -> Scores:
     dataset = rows.for_rectools()
     since = dataset.interactions.df["datetime"].quantile(1 - latest_share).to_pydatetime()
-    items, counts = PopularModel(begin_from=since).fit(dataset).popularity_list
+    items, counts = models.PopularModel(begin_from=since).fit(dataset).popularity_list
     scores = np.bincount(items, counts, rows.shape[1])
     return lambda users: np.tile(scores, (len(users), 1))
 
 
 def ease(rows: Rows, l2: float) -> Scores:
-    weights = EASEModel(l2).fit(rows.for_rectools()).weight
+    weights = models.EASEModel(l2).fit(rows.for_rectools()).weight
     # RecTools stops at the last item that has events. Those after it are never ranked.
     return lambda users: rows.matrix[users, : len(weights)] @ weights
 
@@ -106,6 +118,60 @@ def content(rows: Rows, power: float) -> Scores:
     return lambda users: (rows.matrix[users] @ words @ words.T).toarray()
 
 
+def lenskit(rows: Rows, scorer: type, options: dict) -> Scores:
+    """One user at a time: the batch runner may start Ray, which contacts other hosts."""
+    model, items = scorer(**options), ItemList(np.arange(rows.shape[1]))
+    model.train(from_interactions_df(rows.events[["user", "item"]]), TrainingOptions())
+
+    def row(user: int) -> np.ndarray:
+        liked = ItemList(rows.matrix[user].indices.astype(int))
+        return model(RecQuery(user_id=user, history_items=liked), items).scores()
+
+    return lambda users: np.nan_to_num([row(each) for each in users], nan=-np.inf)
+
+
+def _from_lists(model: object, rows: Rows) -> Scores:
+    """Fit a RecTools model that gives only lists, whose ranks then stand for scores."""
+    model.fit(dataset := rows.for_rectools())
+
+    def scores(users: np.ndarray) -> np.ndarray:
+        lists = model.recommend(users, dataset, 20, True, on_unsupported_targets="ignore")
+        entries = 1 / lists["rank"], (lists["user_id"], lists["item_id"])
+        return sp.csr_matrix(entries, rows.shape)[users].toarray()
+
+    return scores
+
+
+def two_stage(rows: Rows, l2: float, candidates: int, depth: int) -> Scores:
+    """CatBoost reranks the candidates of EASE, iALS and popularity by their scores and ranks."""
+    als = AlternatingLeastSquares(64, 30, 2, iterations=12, random_state=0)
+    first = models.EASEModel(l2), models.ImplicitALSWrapperModel(als), models.PopularModel()
+    generators = [ranking.CandidateGenerator(x, candidates, True, True, -1e3, 1e3) for x in first]
+    splitter = RandomSplitter(0.15, random_state=0)
+    splitter = {"time": LastNSplitter(5), "last": LastNSplitter(1)}.get(rows.kind, splitter)
+    trees = CatBoostRanker(300, depth=depth, verbose=False, allow_writing_files=False)
+    sampler = ranking.PerUserNegativeSampler(30, random_state=0)
+    reranker = ranking.CatBoostReranker(trees)
+    return _from_lists(ranking.CandidateRankingModel(generators, splitter, reranker, sampler), rows)
+
+
+def sasrec_model(epochs: int, length: int, dropout: float, **training: object) -> object:
+    """Of the shape of graftrec's `sasrec`: width 64, two blocks and two heads."""
+    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
+    shape = {"n_factors": 64, "n_blocks": 2, "n_heads": 2, "session_max_len": length}
+    return models.SASRecModel(
+        **shape,
+        dropout_rate=dropout,
+        loss="sampled_softmax",
+        n_negatives=256,
+        get_trainer_func=lambda: Trainer(max_epochs=epochs, **quiet, **training),
+    )
+
+
+def sasrec(rows: Rows, epochs: int, length: int, dropout: float) -> Scores:
+    return _from_lists(sasrec_model(epochs, length, dropout), rows)
+
+
 @dataclass(frozen=True)
 class Peer:
     fit: Callable[..., Scores]
@@ -118,16 +184,25 @@ def _lightfm(*sides: tuple[str, str]) -> Peer:
 
 
 _WARM = {
-    # RecTools inverts items x items in double precision. Timing that would flatter us.
+    # RecTools inverts items x items in double precision, which would make tuning look slow.
     "EASE": Peer(ease, [(30,), (100,), (300,), (1000,), (3000,)], quick_ease),
     "iALS": Peer(ials, [(64, 30, 2), (64, 100, 5), (128, 100, 30), (256, 100, 60)]),
     "LightFM": _lightfm(("ids", "ids")),
     "LightFM with features": _lightfm(("both", "both")),
     "ItemKNN": Peer(itemknn, [(50,), (500,)]),
+    "LensKit": Peer(
+        lenskit,
+        [(SLIMScorer, {"l1_reg": l1, "l2_reg": l2}) for l1 in (0.2, 2) for l2 in (30, 300)]
+        + [(UserKNNScorer, {"max_nbrs": size, "feedback": "implicit"}) for size in (20, 100)]
+        + [(ImplicitMFScorer, {"weight": x, "regularization": 30}) for x in (1, 10)],
+    ),
+    "two-stage": Peer(two_stage, [(l2, 50, depth) for l2 in (100, 500) for depth in (4, 6)]),
 }
+_RECENT = {"popular": Peer(popular, [(0.02,), (0.05,), (0.2,), (1,)])}
 PEERS = {
     "random": _WARM | {"popular": Peer(popular, [(1,)])},
-    "time": _WARM | {"popular": Peer(popular, [(0.02,), (0.05,), (0.2,), (1,)])},
+    "time": _WARM | _RECENT,
+    "last": _WARM | _RECENT | {"SASRec": Peer(sasrec, [(100, 50, 0.4), (100, 100, 0.2)])},
     "cold-items": {
         "LightFM with features": _lightfm(("ids", "features"), ("both", "both")),
         "TF-IDF": Peer(content, [(1,), (2,), (3,), (4,)]),

@@ -1,10 +1,10 @@
-"""Tune each peer on a slice of a split's training rows, refit it on all, and print JSON.
+"""Tune the peers on a split, or time RecTools's SASRec, and print JSON.
 
-It runs in the environment of peers.txt, and does not import graftrec.
+Other commands run it in the environment of peers.txt, so it does not import graftrec.
 """
 
-import argparse
 import json
+import sys
 import time
 import warnings
 from dataclasses import replace
@@ -12,10 +12,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from peer_models import PEERS, Peer, Rows, Scores
-from splits import K, Split, ndcg
+from pytorch_lightning.callbacks import LambdaCallback
 
-MAX_TUNING_USERS = 6000
+from benchmarks.folders import Split, metrics
+from benchmarks.peer_models import PEERS, Rows, Scores, sasrec_model
+
+K, MAX_TUNING_USERS = 20, 6000
 
 
 def one_hot(table: pd.DataFrame | None, ids: pd.Index) -> sp.csr_matrix | None:
@@ -45,14 +47,16 @@ def numbered(split: Split) -> tuple[Rows, pd.DataFrame]:
         for rows in (split.train, split.test)
     )
     features = one_hot(split.users, users), one_hot(split.items, items)
-    return Rows(train, (len(users), len(items)), *features), test
+    return Rows(split.kind, train, (len(users), len(items)), *features), test
 
 
-def for_tuning(rows: Rows, kind: str) -> tuple[Rows, pd.DataFrame]:
+def for_tuning(rows: Rows) -> tuple[Rows, pd.DataFrame]:
     """Cut the training rows as the split cut the whole."""
-    events, rng = rows.events, np.random.default_rng(1)
+    kind, events, rng = rows.kind, rows.events, np.random.default_rng(1)
     if kind == "time":
         held = events["timestamp"] > events["timestamp"].quantile(0.9)
+    elif kind == "last":
+        held = ~events.duplicated("user", keep="last") & events.duplicated("user")
     elif kind == "random":
         held = rng.random(len(events)) < 0.1
     else:
@@ -65,9 +69,9 @@ def for_tuning(rows: Rows, kind: str) -> tuple[Rows, pd.DataFrame]:
     return replace(rows, events=events[~held]), events[held & judged]
 
 
-def accuracy(scores: Scores, rows: Rows, truth: pd.DataFrame, kind: str) -> float:
+def accuracy(scores: Scores, rows: Rows, truth: pd.DataFrame) -> dict[str, float]:
     users, lists = truth["user"].unique(), []
-    pool = truth["item"].unique() if kind == "cold-items" else rows.events["item"].unique()
+    pool = (truth if rows.kind == "cold-items" else rows.events)["item"].unique()
     for batch in np.array_split(users, -(-len(users) // 256)):
         block = np.array(scores(batch), np.float32)
         block[rows.matrix[batch].nonzero()] = -np.inf
@@ -76,34 +80,38 @@ def accuracy(scores: Scores, rows: Rows, truth: pd.DataFrame, kind: str) -> floa
         order = np.take_along_axis(block, best, axis=1).argsort(axis=1)
         lists.append(pool[np.take_along_axis(best, order, axis=1)])
     picks = pd.DataFrame({"user": users.repeat(K), "item": np.vstack(lists).ravel()})
-    return ndcg(picks.assign(rank=np.arange(len(picks)) % K + 1), truth)
+    return metrics(picks.assign(rank=np.arange(len(picks)) % K + 1), truth)
 
 
-def tuned(peer: Peer, rows: Rows, truth: pd.DataFrame, kind: str) -> tuple:
-    fit = peer.fit_for_tuning or peer.fit
-    return max(peer.grid, key=lambda options: accuracy(fit(rows, *options), rows, truth, kind))
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("split", type=Split.read)
-    parser.add_argument("--only", nargs="+", help="the names of some peers")
-    parser.add_argument("--untested", action="store_true", help="time the tuning, and stop there")
-    split = (args := parser.parse_args()).split
-    warnings.simplefilter("ignore")
-
-    kind, (rows, test), results = split.kind, numbered(split), {}
-    tuning = for_tuning(rows, kind)
-    for name, peer in PEERS[kind].items():
-        if args.only and name not in args.only:
+def tune(split: Split, *names: str) -> dict:
+    """Choose each peer's options on a slice of the training rows, then fit it on all of them."""
+    (rows, test), results = numbered(split), {}
+    part, held = for_tuning(rows)
+    for name, peer in PEERS[split.kind].items():
+        if names and name not in names:
             continue
-        started = time.perf_counter()
-        options = tuned(peer, *tuning, kind)
-        seconds = time.perf_counter() - started
-        score = None if args.untested else accuracy(peer.fit(rows, *options), rows, test, kind)
-        results[name] = {"ndcg": score, "options": options, "tuning_seconds": seconds}
-    print(json.dumps(results))
+        started, fit = time.perf_counter(), peer.fit_for_tuning or peer.fit
+        best = max(peer.grid, key=lambda each: accuracy(fit(part, *each), part, held)["NDCG@10"])
+        results[name] = {"seconds": time.perf_counter() - started, "options": str(best)}
+        results[name] |= accuracy(peer.fit(rows, *best), rows, test)
+    return results
+
+
+def sasrec_epoch(split: Split, length: str, steps: str) -> dict:
+    """The median of `steps` steps times the steps of an epoch, and the events of an epoch."""
+    rows, ends = numbered(split)[0], []
+    clock = LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
+    model = sasrec_model(1, int(length), 0.2, max_steps=int(steps) or -1, callbacks=[clock])
+    model.fit(rows.for_rectools())
+    seconds = np.median(np.diff(ends)) * model.fit_trainer.num_training_batches
+    return {
+        "seconds": seconds,
+        "events": int((rows.matrix.getnnz(1) - 1).clip(0, int(length)).sum()),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    job, folder, *arguments = sys.argv[1:]
+    work = {"tune": tune, "sasrec-epoch": sasrec_epoch}[job]
+    print(json.dumps(work(Split.read(folder), *arguments)))

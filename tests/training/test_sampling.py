@@ -60,7 +60,7 @@ def test_someone_who_likes_everything_does_not_hang_the_sampler():
 
 @pytest.mark.parametrize("shared_negatives", [None, 2048])
 def test_four_times_the_edges_take_no_more_passes_over_the_graph(shared_negatives):
-    """So a default epoch costs 4 times as much, not 16. benchmarks/scaling.py times it."""
+    """So a default epoch costs 4 times as much, not 16."""
     steps = []
     for edges in (100_000, 400_000):
         graph = sp.random_array((edges // 20, 1000), density=0.02, rng=0).astype(bool)

@@ -1,7 +1,6 @@
-"""What the default model promises besides accuracy, measured on warm splits."""
+"""The default model's use of features, new users and new items, and its reasons and diversity."""
 
 import argparse
-import logging
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,16 +8,19 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
-from splits import Split, ndcg
 
 import graftrec
+from benchmarks.folders import Split, ndcg
+from benchmarks.measuring import print_header, print_row
 
 COPIES = 3000
 EXPLAINED_USERS = 40
 
 
 @dataclass(frozen=True)
-class Promises:
+class Checks:
+    """Measurements on a split that has an item table. They share one fitted model."""
+
     split: Split
 
     def fit(self, **changes: pd.DataFrame | None) -> graftrec.Recommender:
@@ -101,24 +103,13 @@ class Promises:
 
 
 CHECKS = ["tables", "fold_in", "reasons", "copies"]
-NEEDS_CATEGORIES = ["diversify"]
 
 
-def main() -> None:
+def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("splits", nargs="+", type=Split.read, help="each with items.csv")
-    parser.add_argument(
-        "--check", action="append", choices=CHECKS + NEEDS_CATEGORIES, help=f"default: {CHECKS}"
-    )
-    args = parser.parse_args()
-    logging.getLogger("graftrec").setLevel(logging.ERROR)
-
-    checks = args.check or CHECKS
-    print("| split |", " | ".join(checks), "|\n" + "|---" * (len(checks) + 1) + "|")
-    for promises in map(Promises, args.splits):
-        cells = " | ".join(getattr(promises, check)() for check in checks)
-        print(f"| {promises.split.name} | {cells} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    parser.add_argument("--only", nargs="+", choices=[*CHECKS, "diversify"], default=CHECKS)
+    args = parser.parse_args(argv)
+    print_header("split", *args.only)
+    for checks in map(Checks, args.splits):
+        print_row(checks.split.folder.name, *(getattr(checks, name)() for name in args.only))

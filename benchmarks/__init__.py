@@ -1,0 +1,1 @@
+"""graftrec's benchmarks. docs/benchmarks.md has their method and their results."""
