@@ -1,22 +1,28 @@
-"""The store without a server: how events are read, taken into a model, and deleted."""
+"""The store within one process: how events are read, taken into a model, and deleted."""
 
+import threading
 import time
 from collections import Counter
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
+from serving import soon
 
 import graftrec
 from graftrec import GraftrecError
 from graftrec.data.forgotten import erasure_keys
-from graftrec.server import upkeep
+from graftrec.server import live, upkeep
+from graftrec.server.app import create_app
 from graftrec.server.handlers import owners_of, stored_events
 from graftrec.server.loading import LoadedModel, ModelLoader
 from graftrec.server.schemas import RecommendRequest
+from graftrec.server.service import Service
 from graftrec.store.databases import default_store, find_database
 from graftrec.store.event_store import EventStore
 
@@ -175,11 +181,56 @@ def test_a_new_fit_leaves_out_those_whom_the_store_has_erased(path, store, log, 
     assert "ann" not in graftrec.load(path).data.users.ids
 
 
-def test_the_server_keeps_the_store_small(path, store, post, tmp_path_factory, monkeypatch):
+@pytest.fixture
+def service(path, store, tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("scratch")
+    service = Service(ModelLoader(path, None, scratch), store.database, None, scratch, 1)
+    yield service
+    service.live.close()
+
+
+def test_another_servers_erasure_reaches_this_ones_file(path, store, service):
+    store.erase(erasure_keys(["1"]), {})
+    service.upkeep.step()
+
+    assert "1" not in graftrec.load(path).data.users.ids
+
+
+def test_a_server_that_cannot_write_its_model_says_so_and_limits_the_store(service, monkeypatch):
+    monkeypatch.setattr(upkeep, "write", Mock(side_effect=GraftrecError("the disk is read-only.")))
+    monkeypatch.setattr(upkeep, "MAX_PENDING", 3)
+    body = {"events": [{"user": "ann", "item": 1}]}
+
+    with TestClient(create_app(service, "", None)) as client:
+        erasure = client.delete("/users/1")
+        assert (erasure.status_code, erasure.json()["erased"]) == (202, False)
+        assert "the disk is read-only" in erasure.json()["detail"]
+        assert client.get("/recommend?user=1").json()["basis"] == "popularity"
+        assert "1" not in [str(x["user"]) for x in client.get("/audience?item=1").json()["users"]]
+
+        soon(lambda: client.post("/events", json=body).status_code == 503)
+        assert client.get("/health").json()["status"] == "degraded"
+
+
+def test_a_store_that_hangs_holds_up_no_list(service, post, monkeypatch):
+    release, rows_of = threading.Event(), EventStore.rows_of
+    monkeypatch.setattr(EventStore, "rows_of", lambda *x: release.wait(60) and rows_of(*x))
+    monkeypatch.setattr(live, "READ_SECONDS", 0.1)
+    service.live.close()
+    service.live = live.LiveEvents(service.database, None)
+    post("ann", 1)
+
+    with TestClient(create_app(service, "", None)) as client:
+        assert client.get("/recommend?user=ann").json()["basis"] == "popularity"
+        assert client.get("/recommend?user=1").json()["basis"] == "history"
+        release.set()
+        soon(lambda: client.get("/recommend?user=ann").json()["basis"] == "history")
+
+
+def test_the_server_keeps_the_store_small(path, store, post, service, monkeypatch):
     monkeypatch.setattr(upkeep, "UPDATE_AT", 3)
     monkeypatch.setattr(upkeep, "RETRY_SECONDS", 0)
-    loader = ModelLoader(path, None, scratch := tmp_path_factory.mktemp("scratch"))
-    keeper = upkeep.Upkeep(store.database, loader, scratch)
+    loader, keeper = service.loader, service.upkeep
 
     def rows_left():
         for _ in range(3):
