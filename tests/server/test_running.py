@@ -18,6 +18,12 @@ def listed(model, user=1):
     return model.recommend(user)["item"].tolist()
 
 
+def mapped_copies(client):
+    server = psutil.Process(client.process.pid)
+    paths = {x.path for each in (server, *server.children()) for x in each.memory_maps()}
+    return {each for each in paths if "graftrec-serve-" in each and each.endswith("/m")}
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_eight_threads_see_the_old_model_or_the_new(shop, clubs, tmp_path, workers):
     newer, path, done = (
@@ -43,6 +49,8 @@ def test_eight_threads_see_the_old_model_or_the_new(shop, clubs, tmp_path, worke
         finally:
             done.set()
         answers = set().union(*(each.result() for each in threads))
+        if sys.platform == "linux":  # The earlier models must not stay in memory.
+            soon(lambda: len(mapped_copies(client)) == 1, 20)
 
     assert answers == {tuple(listed(shop)), tuple(listed(newer))}
 

@@ -1,5 +1,6 @@
 """`serve`: check the settings, listen, and clean up however the server stops."""
 
+import gc
 import ipaddress
 import os
 import signal
@@ -78,6 +79,7 @@ def serve(
             worker.run(loader)
         else:
             del loader  # Each worker opens its own.
+            gc.collect()  # Numba's loading leaves cycles, which would keep the model mapped.
             supervise(worker)
 
 

@@ -28,6 +28,8 @@ LOOP_SECONDS = 0.05
 """Batches leave the event loop while they take longer. A thread for all cost 25% of the rate."""
 LOOP_ROWS = 10_000
 """So many of the store's rows take about that long."""
+PATIENCE = 0.3
+"""After a batch, the next waits for more requests for at most this share of its time."""
 SLOW_THREADS, SLOW_QUEUE = 4, 256
 """More threads would only take the interpreter from quick requests more often."""
 _BYTES_AN_ID = 8
@@ -81,7 +83,9 @@ class Batcher:
         self._loader, self._live = loader, live
         self._waiting: defaultdict[object, list[_Waiting]] = defaultdict(list)
         self._task: asyncio.Task[None] | None = None
-        self._last_seconds = 0.0
+        self._last_seconds = self._wait_until = 0.0
+        self._expected = 0
+        """How many requests were in progress when the last batch ended."""
 
     async def answer(self, request: ListRequest) -> Json:
         reply = asyncio.get_running_loop().create_future()
@@ -92,15 +96,30 @@ class Batcher:
 
     async def _drain(self) -> None:
         while self._waiting:
-            # No timer: it waits only for as long as each turn of the loop brings more.
-            kind, before = next(iter(self._waiting)), 0
-            while before < min(len(self._waiting[kind]), MAX_BATCH):
-                before = len(self._waiting[kind])
-                await asyncio.sleep(0)
-            batch = self._waiting.pop(kind)
+            await self._gather()
+            batch = self._waiting.pop(kind := next(iter(self._waiting)))
             if rest := batch[MAX_BATCH:]:
                 self._waiting[kind] = rest  # Behind the other kinds, so that none starves.
-            await self._score(batch[:MAX_BATCH])
+            await self._score(batch := batch[:MAX_BATCH])
+            self._expected = min(len(batch) + self._count(), MAX_BATCH)
+            self._wait_until = time.perf_counter() + PATIENCE * self._last_seconds
+
+    async def _gather(self) -> None:
+        """Wait while requests keep coming, and briefly for the clients that were just answered.
+
+        Otherwise clients fall into two groups that take turns, and each batch is half as large.
+        """
+        while len(self._waiting) == 1 and time.perf_counter() < self._wait_until:
+            if self._count() >= self._expected:
+                break
+            await asyncio.sleep(0.0005)
+        before = 0
+        while before < min(self._count(), MAX_BATCH):
+            before = self._count()
+            await asyncio.sleep(0)
+
+    def _count(self) -> int:
+        return sum(map(len, self._waiting.values()))
 
     async def _score(self, batch: list[_Waiting]) -> None:
         requests, replies = [each for each, _ in batch], [each for _, each in batch]

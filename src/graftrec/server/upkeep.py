@@ -45,6 +45,7 @@ class Upkeep:
         self._gap: str | None = None
         self._store, self._loader = EventStore(database), loader
         self._turn = FileLock(scratch / "upkeep.lock", timeout=0)
+        self._recounting = FileLock(scratch / "trends.lock", timeout=0)
         self._loaded: LoadedModel | None = None
         self._forgotten = b""
         self._erased = self._counted = 0
@@ -86,7 +87,8 @@ class Upkeep:
             if self._store.database.is_writable:
                 with suppress(Timeout), self._turn:  # One worker does it for all.
                     self._change(loaded)
-            self._recount(loaded)
+            with suppress(Timeout), self._recounting:  # In turn, so that the others stay quick.
+                self._recount(loaded)
         except StoreError as error:
             self.store_problem = str(error)
         except Exception:  # Lists go on, whatever went wrong.

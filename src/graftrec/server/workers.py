@@ -1,6 +1,7 @@
 """Running the application under Uvicorn, in this process or in several."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -63,7 +64,13 @@ class Worker:
             log_config=None,
             timeout_graceful_shutdown=GRACE_SECONDS,
         )
-        uvicorn.Server(config).run([self.listener])
+        # Or each full collection would stop all requests for 0.1 s to walk Numba's objects.
+        gc.collect()
+        gc.freeze()
+        try:
+            uvicorn.Server(config).run([self.listener])
+        finally:
+            gc.unfreeze()
 
     def run_as_child(self) -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # The parent decides what it means.
