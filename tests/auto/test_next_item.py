@@ -73,3 +73,17 @@ def test_the_transformer_joins_the_blend_where_it_is_asked_for():
     model = graftrec.fit(walks("user"), validate="last", options={"scorers": "sasrec"}, quiet=True)
 
     assert share_followed(model) > 0.9
+
+
+@pytest.mark.parametrize("validate", [None, "time"])
+def test_a_visitor_to_a_news_site_gets_what_is_read_now(validate):
+    session = np.arange(900).repeat(3)
+    # Early articles had the most readers, and each is read for a short time only.
+    newest = 100 * (session / 900) ** 2
+    article = (newest + RNG.integers(6, size=len(session))).astype(int)
+    time = 1e9 + 600 * session + np.arange(len(session)) % 3
+    events = pd.DataFrame({"session_id": session, "item": article, "time": time})
+
+    model = graftrec.fit(events, validate=validate, quiet=True)
+
+    assert (model.recommend("visitor", k=5)["item"] > 80).all()

@@ -116,3 +116,15 @@ def test_calibrating_keeps_the_priors_order_and_finds_the_level(slope):
 def test_the_interval_is_students():
     result = interval(np.array([2.0, 4, 6]), np.array([1.0, 2, 3]))
     assert (result.mean, result.high - 2) == pytest.approx((2, 4.3027 / 3**0.5), abs=1e-3)
+
+
+def test_a_ranker_can_be_moved_towards_a_feature_that_it_had_dropped():
+    own = generated(lambda a, b, c: 2 * a - b - 7)
+    values = own.values.copy()
+    trainer = RankerTrainer(own, LinearRanker(NAMES, np.zeros(4)), (), NAMES[1:2])
+
+    fit = trainer.towards(trainer.fit(["linear"], 0), NAMES[1], 1)
+
+    read = values[..., np.isin(NAMES, fit.ranker.features)]
+    np.testing.assert_allclose(fit.ranker(read), fit.scores, atol=1e-4)
+    assert np.corrcoef(fit.scores.ravel(), values[..., 1].ravel())[0, 1] > 0.999

@@ -53,7 +53,7 @@ def default_blend(
 ) -> Blend:
     """A blend whose rankers are the priors, with only those of `signals` that they read."""
     rankers: dict[str, Ranker] = {
-        name: _prior(segment, data, scorers, signals, purpose.is_for_next_item(segment.mode))
+        name: _prior(segment, data, scorers, signals, purpose)
         for name, segment in SEGMENTS.items()
         if purpose.has(segment.mode)
     }
@@ -84,8 +84,9 @@ def _prior(
     data: Dataset,
     scorers: list[Scorer],
     signals: dict[str, Signal],
-    is_next: bool,
+    purpose: Purpose,
 ) -> LinearRanker:
+    is_next = purpose.is_for_next_item(segment.mode)
     has_history, is_cold = segment.mode != "none", segment.items == "cold"
     views = {"all", "last"} if is_next else {"all", "recent"} if data.events.has_times else {"all"}
     views = {"all", "cart"} if segment.mode == "cart" else views
@@ -93,6 +94,8 @@ def _prior(
     for name, signal in signals.items():
         scorer = scorers[signal.scorer]
         suits = scorer.reads_item_features if is_cold else not isinstance(scorer, AppealScorer)
+        # A model of the next item adds little to a list for a whole period, and is slow to serve.
+        suits &= is_next or name != "sasrec" or not purpose.live
         # A random split hides items between their neighbours in the file, unlike the future.
         suits &= is_next or data.events.has_times or name != "sequence"
         suits &= (

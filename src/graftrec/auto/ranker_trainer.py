@@ -100,10 +100,12 @@ class RankerTrainer:
         free = torch.from_numpy(np.r_[self.features == feature, True])
         alone = self.objective.solve(self.ridge.prior_mean, self.ridge, free).weights
         alone[:-1] = alone[:-1].clamp(min=0.1) * free[:-1]
-        kept = torch.from_numpy(np.r_[np.isin(self.features, fit.linear_ranker.features), True])
-        linear = (1 - share) * fit.linear_ranker.linear + share * self._ranker(alone, kept).linear
+        is_read = np.r_[np.isin(self.features, fit.linear_ranker.features), True]
+        moved = self._ranker(alone, kept := torch.from_numpy(is_read) | free)
+        linear = share * moved.linear
+        linear[is_read[kept.numpy()]] += (1 - share) * fit.linear_ranker.linear
         scores = (1 - share) * fit.linear_scores + share * self.objective.scores(alone).numpy()
-        return replace(fit, ranker=replace(fit.linear_ranker, linear=linear), scores=scores)
+        return replace(fit, ranker=replace(moved, linear=linear), scores=scores)
 
     def _linear(self, free: Tensor) -> tuple[Tensor, list[Tensor]]:
         """The features that help, and their weights without each fold and then from all users."""

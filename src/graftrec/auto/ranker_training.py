@@ -166,6 +166,8 @@ class BlendTrainer:
         if "history/warm" not in trained:
             return priors
         needed = self._sourced("user" if "history/cold" in trained else "", "appeal")
+        if "none/warm" not in trained:
+            needed |= {name for name, spec in self.specs.items() if spec.kind == "trend"}
         return {x: self._only(prior, trained.values(), needed)[0] for x, prior in priors.items()}
 
     def _sourced(self, start: str, *others: str) -> set[str]:

@@ -12,12 +12,15 @@ from graftrec.data.vocabulary import UNKNOWN
 from graftrec.evaluation.splits import Split
 from graftrec.scoring import Query
 from graftrec.scoring.filters import marks
+from graftrec.scoring.item_stats import TimeQuantiles
 from graftrec.scoring.topk import place_in_run
 from graftrec.util.sparse import entry_rows, only_entries, scaled, with_values
 
 WITHHELD = 0.05
 FEWEST_WITHHELD = 30
 """Small data withholds this many instead, if that is within a seventh."""
+RECENT = 0.3
+"""Users with no history are judged on likes within this latest share of all likes."""
 MAX_QUERIES = 15_000
 MAX_STEPS_A_USER = 30
 """So that a few busy users do not supply most of the next-item queries."""
@@ -97,6 +100,11 @@ class ColdStartSplit:
     def task(self, has_history: bool, rng: np.random.Generator) -> RankingTask:
         """For users with training rows, or for those with none."""
         train, whole = self.train, self._of_newcomers
+        if not has_history and self.split.by_time and train.events.has_times:
+            # A split of each user's last events reaches far back, and a visitor comes now.
+            latest = self.split.held_out.likes.latest
+            later = TimeQuantiles.from_dataset(self.split.data).later_share(latest.data)
+            whole = whole * only_entries(self.split.held_out.liked, later <= RECENT)
         is_kind = (np.diff(train.liked.indptr) > 0) == has_history
         users = rng.permutation(np.flatnonzero(is_kind & (np.diff(whole.indptr) > 0)))[:MAX_QUERIES]
         usual = (self.ordinary if has_history else whole)[users]

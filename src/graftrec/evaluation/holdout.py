@@ -70,7 +70,7 @@ class Holdout:
         if not len(data.events):
             data = data.with_sessions_as_users()
         if self.kind == "last":
-            split = self._as_asked(last_split(data, rng.permutation(len(data.users))[:MAX_LAST]))
+            split = self._as_asked(last_split(data, _tested_on_last(data, rng)))
         elif self.kind == "time" or self.horizon or (self.kind is None and data.events.has_times):
             split = self._by_time(data, rng)
         else:
@@ -107,6 +107,16 @@ class Holdout:
 
     def _as_asked(self, split: Split) -> Split:
         return replace(split, repeats=self.repeats)
+
+
+def _tested_on_last(data: Dataset, rng: np.random.Generator) -> np.ndarray:
+    """Any users; but of timed sessions the latest, or validation would see no use in trends."""
+    users, events = rng.permutation(len(data.users)), data.events
+    if data.visits and events.has_times:
+        ends = np.full(len(users), -np.inf)
+        np.fmax.at(ends, events.user, events.time)
+        users = np.argsort(-ends, kind="stable")[: max(len(users) // 4, 4 * ENOUGH_USERS)]
+    return users[:MAX_LAST]
 
 
 def _span(horizon: str, data: Dataset) -> float:

@@ -59,13 +59,19 @@ def evaluate(
     data, repeats = model.data, model.card.repeats if repeats is None else repeats
     truth = GroundTruth.read(test, data, repeats)
     request = Request.build(data, truth.test.users.ids[truth.users].to_series(), repeats=repeats)
+    if request.is_stranger is not None and request.is_stranger.mean() > 0.5:
+        note(
+            "most test users are new to the model, so this scores its list for a visitor. To score "
+            "the next item, evaluate the lists of recommend --history."
+        )
     request = request.limited(data, model.retired, only, None)
     picks = model.combiner.rank(request.query, request.within, ks[-1])
     return measure(picks.items, truth.relevant, ks, len(data.items))
 
 
 def _evaluate_lists(source: Source, test: Source, ks: list[int], rules: Schema) -> dict[str, float]:
-    data, _ = read_dataset(test, None, None, rules)
+    # One event for each user is implausible in a training log, but usual in a test file.
+    data, _ = read_dataset(test, None, None, rules.with_(check=False))
     lists = RankedLists.read(source, data.rules, data.users.subset(data.active_users), data.items)
     relevant = data.liked[data.active_users]
     relevant.resize(lists.tested, len(lists.catalogue))

@@ -37,7 +37,8 @@ def check_combiner(combiner: Combiner, data: Dataset) -> None:
 def _check_scorer(scorer: Scorer) -> None:
     for field in fields(scorer):
         value = getattr(scorer, field.name)
-        need(field.type not in (float, np.ndarray) or isinstance(value, field.type))
+        need(field.type is not float or isinstance(value, int | float))
+        need(field.type is not np.ndarray or isinstance(value, np.ndarray))
 
 
 def _check_blend(blend: Blend, items: int) -> None:
