@@ -45,6 +45,19 @@ class Clubs:
         words = [f"a club{item % self.count} thing, fine" for item in events["item"]]
         return events.assign(time=rng.permutation(len(events)), review=words)
 
+    def vectors(self, role, ids, column="vector", seed=0):
+        """A table of embeddings for these users or items, scattered around their club's."""
+        rng = np.random.default_rng(seed)
+        centres = rng.normal(size=(self.count, 16)) + 2
+        scattered = centres[np.asarray(ids) % self.count] + rng.normal(0, 0.3, (len(ids), 16))
+        return pd.DataFrame({role: list(ids), column: list(scattered)})
+
+    def links(self, ids, each=4):
+        """Links from each of these users or items to some others of its club."""
+        ends = pd.DataFrame({"source": ids, "club": ids % self.count})
+        pairs = ends.merge(ends.rename(columns={"source": "target"})).query("source != target")
+        return pairs.groupby("source").sample(each, random_state=0).drop(columns="club")
+
     def share_in_own_club(self, picks):
         return (picks["user"] % self.count == picks["item"] % self.count).mean()
 

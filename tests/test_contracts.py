@@ -27,6 +27,7 @@ PERSONAL = [
     *(f"{name}:loss=bpr" for name in [*BACKBONES, "rrn", "gcmcrnn"]),
     *(f"{name}:fusion=cross,lambda1=0.05" for name in TEMPORAL),
     *(f"graphtransfer:backbone={name},lambda1=0.05,lambda2=0.001" for name in FUSABLE),
+    *(f"graphtransfer:backbone=sasrec,side=lightgcn,fusion={x}" for x in ("concat", "attention")),
     *(f"graphtransfer:side={name},lambda1=0.05" for name in FUSABLE),
     *(f"graphtransfer:side={side},fusion={each}" for side in SELF_CONTAINED for each in FUSIONS),
 ]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,7 +22,7 @@ class ColumnEncoder(BaseModel, frozen=True):
     """What was learned of one table column, by which io/encoders.py makes it a matrix block."""
 
     name: str
-    kind: FeatureKind
+    kind: FeatureKind | Literal["embedding"]
     tokens: tuple[str, ...] = (BLANK,)
     """One per matrix column. The first is the blank token."""
     weights: tuple[float, ...] = (1.0,)
@@ -32,6 +33,9 @@ class ColumnEncoder(BaseModel, frozen=True):
     date_order: DateOrder | None = None
     cuts_words: bool = False
     """Whether text is also cut at underscores, and between characters of Chinese or Japanese."""
+    anchors: tuple[tuple[float, ...], ...] = ()
+    """For an embedding, a vector for each token: the column's mean for the blank one, and for each
+    other a direction from that mean."""
 
     @property
     def names_categories(self) -> bool:
@@ -43,6 +47,8 @@ class ColumnEncoder(BaseModel, frozen=True):
         token = self.tokens[place]
         if self.kind == "text":
             return f"the word {quote(token)}"
+        if self.kind == "embedding":
+            return f"{self.name} in cluster {token}"
         if self.kind not in ("number", "date") or not token.startswith("bin "):
             return f"{self.name} {quote(token)}"
         show = as_day if self.kind == "date" else "{:g}".format

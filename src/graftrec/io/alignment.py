@@ -55,7 +55,7 @@ def later_tables(
                 f"{table.name} has its ids in {quote(key.name)}, which may not be the model's "
                 f"{role} ids.\n  Give those in a column called {quote(data.rules.column(role))}."
             )
-        learned = [*(x.name for x in (features.encoders if features else ())), *embeddings]
+        learned = [*({x.name: x for x in (features.encoders if features else ())} | embeddings)]
         # Any column of an item table can serve rules.
         if learned and not (describes(data, table, role) or (role == "item" and table.columns)):
             raise table.lacking(learned)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from graftrec.data.anchors import anchor_tokens
 from graftrec.data.features import ColumnEncoder, Features
 from graftrec.data.names import USUAL_NAMES, is_made_up, plain
 from graftrec.data.schema import Schema
@@ -90,7 +91,11 @@ class FeatureTable:
         return plain(name) == plain(self.rules.user_col or "-x") and not is_made_up(name)
 
     def has_any(self, encoders: tuple[ColumnEncoder, ...]) -> bool:
-        return any(self.find(encoder.name) for encoder in encoders)
+        return any(map(self._has, encoders))
+
+    def _has(self, encoder: ColumnEncoder) -> bool:
+        find = self.find_embedding if encoder.kind == "embedding" else self.find
+        return find(encoder.name) is not None
 
     def lacking(self, learned: list[str]) -> GraftrecError:
         return GraftrecError(
@@ -197,6 +202,11 @@ class FeatureTable:
         table, owners = self.table.keep(owners >= 0), owners[owners >= 0]
         blocks = []
         for encoder in encoders:
+            if encoder.kind == "embedding":
+                anchors = np.array(encoder.anchors)
+                [vectors] = self.embeddings({encoder.name: anchors.shape[1]}, vocabulary).values()
+                blocks.append(anchor_tokens(anchors, vectors))
+                continue
             name = self.find(encoder.name)
             column = table.blank_column() if name is None else table.column(name)
             blocks.append(encode(encoder, column, owners, len(vocabulary)))
@@ -217,7 +227,7 @@ class FeatureTable:
 
     def describe(self, features: Features, vocabulary: Vocabulary, rows: np.ndarray) -> Features:
         """`features` with these rows read from this table. A column that it lacks is kept."""
-        has = [self.find(encoder.name) is not None for encoder in features.encoders]
+        has = list(map(self._has, features.encoders))
         given = np.repeat(has, [len(encoder.tokens) for encoder in features.encoders])
         read = self.encode(features.encoders, vocabulary.subset(rows)).matrix
         fresh = scaled(read, columns=given) + scaled(features.matrix[rows], columns=~given)

@@ -37,7 +37,8 @@ class JoinedTables:
         none = Attributes(len(self.ids))
         if self.table is None:
             return none
-        kinds = {x.name: x.kind for x in (self.features.encoders if self.features else ())}
+        encoders = self.features.encoders if self.features else ()
+        kinds = {x.name: x.kind for x in encoders if x.kind != "embedding"}
         return with_attributes(none, self.table, self.table.key.numbers_in(self.ids), kinds)
 
 

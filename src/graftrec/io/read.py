@@ -1,12 +1,14 @@
 """From the user's tables to a dataset and its summary."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from graftrec.data.anchors import with_anchor_tokens
 from graftrec.data.dataset import Dataset
 from graftrec.data.erasure import without_mentions, without_users
 from graftrec.data.forgotten import Forgotten
@@ -102,6 +104,10 @@ def read_dataset(
         log, data, [*user.summaries, *item.summaries], [x.summary for x in links.values()]
     )
     check_plausible(data if summary.users else data.with_sessions_as_users(), summary, rules)
+    if data.user_embeddings:
+        data = replace(
+            data, user_features=with_anchor_tokens(data.user_features, data.user_embeddings)
+        )
     if data.rules.encoder is not None and "item" in uses:
         data = with_text_embeddings(data, item.table, earlier)
     if earlier is not None:

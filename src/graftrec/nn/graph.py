@@ -1,6 +1,7 @@
 """The user-item graph. Nodes are numbered users first, then items."""
 
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -63,6 +64,14 @@ class Graph:
         _, levels = np.unique(np.nan_to_num(self.ratings, nan=lowest), return_inverse=True)
         distinct = levels.max() + 1
         return with_values(self.data.liked, 1 + levels * min(distinct, MAX_LEVELS) // distinct)
+
+    def links(self, role: Literal["user", "item"]) -> sp.csr_array | None:
+        """The links among users or among items, in both directions and with a mean weight of 1."""
+        given = self.data.user_links if role == "user" else self.data.item_links
+        if given is None or not given.nnz:
+            return None
+        links = sp.csr_array(given.maximum(given.T))
+        return with_values(links, links.data / links.data.mean())
 
     def adjacency(self) -> Propagation:
         """A: the plain sum over neighbours."""

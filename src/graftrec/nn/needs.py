@@ -6,7 +6,7 @@ from graftrec.messages import GraftrecError
 
 def need_features(data: Dataset, who: str) -> None:
     """Refuse data with neither user nor item features. `who` names the model."""
-    if data.user_features is None and data.item_features is None:
+    if not (data.user_features or data.item_features or data.item_embeddings):
         raise GraftrecError(
             f"{who} learns from user or item features, and there are none.\n"
             "  Give a table of them with --users or --items, or choose --model lightgcn."
@@ -15,7 +15,7 @@ def need_features(data: Dataset, who: str) -> None:
 
 def need_item_features(data: Dataset, who: str) -> None:
     """Refuse data with no item features. `who` names the model."""
-    if data.item_features is None:
+    if not (data.item_features or data.item_embeddings):
         raise GraftrecError(
             f"{who} learns from item features, and there are none.\n"
             "  Give a table of them with --items, or choose --model lightgcn."

@@ -2,11 +2,13 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
 from graftrec.algorithm import FitContext, Settings, SingleScorerAlgorithm, Trial
 from graftrec.classic.fold_in import scorer_of_active
+from graftrec.data.anchors import with_anchor_tokens
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange
 from graftrec.evaluation.validation import Validation
@@ -82,13 +84,21 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
         self, data: Dataset, run: FitContext, validation: Validation | None
     ) -> Iterator[tuple[Vectors, Settings]]:
         """Train each candidate; yield its vectors and the options that were chosen for it."""
-        graph, training = Graph(data.active()), self.training
+        graph, training = training_graph(data, self.uses), self.training
         trainer = Trainer.of(graph, training, run, validation)
         with seeded(run.seed, find_device(run.device)), plain_memory_errors():
             for network, tried in self._networks(graph, trainer):
                 label = " ".join([self.name, *(f"{key}={value}" for key, value in tried.items())])
                 stage = TrainSpec(label, training.lr, training.epochs, training.item_lengths)
                 yield trainer.train(network, stage), {**trainer.chosen, **tried}
+
+
+def training_graph(data: Dataset, uses: frozenset[str]) -> Graph:
+    """The graph of active users and items, with item embeddings as tokens if it `uses` those."""
+    if data.item_embeddings and "item" in uses:
+        features = with_anchor_tokens(data.item_features, data.item_embeddings)
+        data = replace(data, item_features=features)
+    return Graph(data.active())
 
 
 def _to_scorer(data: Dataset, trained: Vectors, uses: frozenset[str]) -> Scorer:

@@ -3,15 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from graftrec.algorithm import FitCache, FitContext, Settings, Trial
+from graftrec.algorithm import FitCache, FitContext, Settings, SingleScorerAlgorithm, Trial
 from graftrec.evaluation.search import ParamRange, coordinate_search
 from graftrec.evaluation.validation import Validation
 from graftrec.options import Options
-from graftrec.training.algorithms import NetworkAlgorithm
 
 
-class FusedAlgorithm(NetworkAlgorithm):
-    """A network with a fusion. Validation chooses its weights, unless the user sets any."""
+class FusedAlgorithm(SingleScorerAlgorithm):
+    """A mixin for a network with a fusion. Validation chooses its weights, unless any is set."""
 
     fusion_config: Options
     fusion_grid: Mapping[str, Sequence[float]]
@@ -19,11 +18,11 @@ class FusedAlgorithm(NetworkAlgorithm):
 
     @property
     def axes(self) -> list[ParamRange]:
-        return self._weight_ranges + super().axes
+        return self._weight_ranges + super().axes  # type: ignore[safe-super]
 
     def tune(self, validation: Validation, run: FitContext) -> Trial:
         if self.fusion_config.model_fields_set or not self.fusion_grid:
-            return super().tune(validation, run)
+            return super().tune(validation, run)  # type: ignore[safe-super]
         # The memo lets all attempts share one side.
         run, allowed = replace(run, memo=run.memo or FitCache()), run.seconds_left
 

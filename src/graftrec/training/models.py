@@ -11,7 +11,7 @@ from graftrec.nn.sequential import SEQUENTIAL
 from graftrec.nn.temporal import TEMPORAL
 from graftrec.options import lookup
 from graftrec.training.backbone import BackboneAlgorithm
-from graftrec.training.graphtransfer import GraphTransfer
+from graftrec.training.graphtransfer import GraphTransfer, graphtransfer
 from graftrec.training.sequential import SequentialAlgorithm
 from graftrec.training.temporal import TemporalAlgorithm
 
@@ -27,7 +27,7 @@ class Preset(NamedTuple):
 def single_scorer_models() -> dict[str, Preset]:
     """Read from the registries at each call, so that a user's own class is a model too."""
     return {
-        "graphtransfer": Preset(GraphTransfer, GraphTransfer),
+        "graphtransfer": Preset(graphtransfer, GraphTransfer),
         **{name: Preset(partial(BackboneAlgorithm, name), x) for name, x in BACKBONES.items()},
         **{name: Preset(partial(TemporalAlgorithm, name), x) for name, x in TEMPORAL.items()},
         **{name: Preset(partial(SequentialAlgorithm, name), x) for name, x in SEQUENTIAL.items()},

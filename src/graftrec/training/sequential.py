@@ -18,6 +18,7 @@ from graftrec.nn.network import TrainSpec, Vectors
 from graftrec.nn.sequential import SEQUENTIAL
 from graftrec.options import Options, lookup
 from graftrec.scoring import Scorer, TransformerScorer
+from graftrec.training.algorithms import training_graph
 from graftrec.training.config import Training
 from graftrec.training.devices import find_device, plain_memory_errors, seeded
 from graftrec.training.trainer import Trainer
@@ -38,6 +39,7 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         self.name, self.kind = name, lookup(SEQUENTIAL, name, "sequence model")
         self.config = self.kind.Config.pick(settings)
         check_heads(self.config.dim, self.config.heads)
+        self.training = Training(patience=self.config.patience)
 
     @property
     def parts(self) -> list[Options]:
@@ -83,6 +85,7 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         return self._to_scorer(data, shorter._train(data, run, None, start)[0])
 
     def _fusion(self, graph: Graph, trainer: Trainer) -> Fusion | None:
+        """The fusion with a trained side, which GraphTransfer supplies."""
         return None
 
     def _train(
@@ -92,8 +95,8 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         validation: Validation | None,
         start: Vectors | None = None,
     ) -> tuple[Vectors, Trainer]:
-        graph, config = Graph(data.active()), self.config
-        trainer = Trainer.of(graph, Training(patience=config.patience), run, validation)
+        graph, config = training_graph(data, self.uses), self.config
+        trainer = Trainer.of(graph, self.training, run, validation)
         with seeded(run.seed, find_device(run.device)), plain_memory_errors():
             network = self.kind(config, graph, trainer.sampler.rng, self._fusion(graph, trainer))
             if validation is not None:

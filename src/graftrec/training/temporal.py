@@ -14,12 +14,13 @@ from graftrec.nn.needs import need_times
 from graftrec.nn.network import Network
 from graftrec.nn.temporal import TEMPORAL, TemporalOptions
 from graftrec.options import Options, lookup
+from graftrec.training.algorithms import NetworkAlgorithm
 from graftrec.training.config import Training
 from graftrec.training.fusion_search import FusedAlgorithm
 from graftrec.training.trainer import Trainer
 
 
-class TemporalAlgorithm(FusedAlgorithm):
+class TemporalAlgorithm(FusedAlgorithm, NetworkAlgorithm):
     """Trains one of `TEMPORAL`."""
 
     class Fusing(Options):

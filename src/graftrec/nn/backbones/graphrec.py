@@ -1,4 +1,4 @@
-"""GraphRec (Fan et al., 2019). As in GraphTransfer, similar users stand in for friends."""
+"""GraphRec (Fan et al., 2019). Without user links, similar users stand in for friends."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -23,7 +23,7 @@ _ATTENTION_WIDTH = 16
 
 
 class GraphRec(Backbone):
-    """Attention over rated items, raters and similar users, with an MLP for the score."""
+    """Attention over rated items, raters and friends, with an MLP for the score."""
 
     class Config(Options):
         layers: int = Field(default=2, ge=1, le=64)
@@ -31,8 +31,9 @@ class GraphRec(Backbone):
         sampled: Width = 30
         """The most items, raters or friends that a node attends over."""
         friendship: float = Field(default=0.3, ge=0, le=1)
-        """The least cosine similarity that makes two users friends."""
+        """Without user links, the least cosine similarity that makes two users friends."""
 
+    uses = frozenset({"user link"})
     has_head = True
     # With 8 steps an epoch, it stays at popularity's level for longer than any patience.
     steps_per_batch = 4
@@ -43,7 +44,10 @@ class GraphRec(Backbone):
         self.sizes = [graph.users, graph.items]
         self.of_items = Opinions(graph.levels, config.sampled, dim, of_users=True)
         self.of_raters = Opinions(graph.levels.T.tocsr(), config.sampled, dim, of_users=False)
-        friends = nearest_rows(graph.data.liked, config.sampled, threshold=config.friendship)
+        if (links := graph.links("user")) is None:
+            friends = nearest_rows(graph.data.liked, config.sampled, threshold=config.friendship)
+        else:
+            friends = at_most(links, config.sampled, torch_rng())
         self.friends, self.of_friends = Neighbours(friends), Aggregation(dim)
         self.out_dim = -(-dim // 2)
         self.user_half = nn.Sequential(

@@ -136,7 +136,9 @@ class SASRec(Network):
         if self.model.fusion is None:
             return loss
         pairs = Pairs(torch.arange(size + 1, device=items.device), batch.following, len(items))
-        return loss + self.model.fusion.penalty(vectors, items, Batch(batch.users, pairs, others))
+        # A penalty compares unit vectors, as it does for a graph network under a softmax.
+        users, items = map(self.loss.scored, (vectors, items))
+        return loss + self.model.fusion.penalty(users, items, Batch(batch.users, pairs, others))
 
     @torch.no_grad()
     def _update_average(self) -> None:

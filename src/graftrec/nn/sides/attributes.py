@@ -7,13 +7,14 @@ from torch import Tensor, nn
 from graftrec.classic.similarity import Measure, nearest_rows
 from graftrec.data.dataset import Dataset
 from graftrec.data.features import Features
+from graftrec.messages import GraftrecError
 from graftrec.nn.graph import Graph
 from graftrec.nn.layers import FeatureSum, graph_norm
 from graftrec.nn.needs import need_features
 from graftrec.nn.sides.towers import TowerNetwork, TowerSide
 from graftrec.nn.sparse import SparseMatrix
 from graftrec.options import Depth, Width
-from graftrec.util.sparse import mean_rows
+from graftrec.util.sparse import mean_rows, unit_rows
 
 
 class AttributeSide(TowerSide):
@@ -28,7 +29,7 @@ class AttributeSide(TowerSide):
         """Whether a user's tower also reads the mean features of their items, and an item's those
         of its users. A tower with no table of its own always does. The paper's do not."""
         similarity: Measure = "cosine"
-        """How users, and items, are compared by their interactions."""
+        """How users, and items, are compared by their interactions, where they have no links."""
         threshold: float = Field(default=0.3, ge=0, le=1)
         """The least similarity that makes an edge, the paper's epsilon."""
         side_shrink: NonNegativeFloat = 3
@@ -39,10 +40,11 @@ class AttributeSide(TowerSide):
         side_average: bool = True
         """Divide each node's edge weights by their sum; false gives Eq. 12 as printed."""
 
-    uses = frozenset({"user", "item"})
+    uses = frozenset({"user", "item", "user link", "item link"})
 
     def check(self, data: Dataset) -> None:
-        need_features(data, "GraphTransfer")
+        if not any(x is not None and x.nnz for x in (data.user_links, data.item_links)):
+            need_features(data, "GraphTransfer")
 
     def towers(self, graph: Graph, width: int) -> TowerNetwork:
         return Towers(self.config, graph, width)
@@ -53,35 +55,49 @@ class Towers(TowerNetwork):
 
     def __init__(self, config: AttributeSide.Config, graph: Graph, width: int) -> None:
         super().__init__(config, graph)
-        data = graph.data
-        self.users = Tower(config, data.liked, data.user_features, data.item_features, width)
-        fans = data.liked.T.tocsr()
-        self.items = Tower(config, fans, data.item_features, data.user_features, width)
+        data, user_links, item_links = graph.data, graph.links("user"), graph.links("item")
+        users = _inputs(data.user_features, user_links)
+        items = _inputs(data.item_features, item_links)
+        if users is None and items is None:
+            raise GraftrecError(
+                "GraphTransfer learns from features or links, and no link joins two users or two "
+                "items that have liked events.\n  Check their ids, or choose --model lightgcn."
+            )
+        self.users = Tower(config, data.liked, users, items, user_links, width)
+        self.items = Tower(config, data.liked.T.tocsr(), items, users, item_links, width)
 
     def forward(self) -> tuple[Tensor, Tensor]:
         return self.users(), self.items()
 
 
+def _inputs(features: Features | None, links: sp.csr_array | None) -> sp.csr_array | None:
+    """Each node's feature tokens, and a token for each node that it is linked with."""
+    blocks = [] if features is None else [features.matrix]
+    blocks += [] if links is None else [unit_rows(links)]
+    return sp.hstack(blocks, format="csr") if blocks else None
+
+
 class Tower(nn.Module):
-    """An MLP over features (Eq. 9), then graph layers over similar nodes (Eq. 12)."""
+    """An MLP over features (Eq. 9), then graph layers over linked or similar nodes (Eq. 12)."""
 
     def __init__(
         self,
         config: AttributeSide.Config,
         partners: sp.csr_array,
-        own: Features | None,
-        of_partners: Features | None,
+        own: sp.csr_array | None,
+        of_partners: sp.csr_array | None,
+        links: sp.csr_array | None,
         width: int,
     ) -> None:
         super().__init__()
         dim = config.side_dim
-        self.inputs = nn.ModuleList([FeatureSum(own.matrix, dim)] if own else [])
-        if of_partners and (config.side_partners or not own):
-            self.inputs.append(PartnerMean(partners, FeatureSum(of_partners.matrix, dim)))
+        self.inputs = nn.ModuleList([] if own is None else [FeatureSum(own, dim)])
+        if of_partners is not None and (config.side_partners or own is None):
+            self.inputs.append(PartnerMean(partners, FeatureSum(of_partners, dim)))
         self.mlp = nn.Sequential(graph_norm(dim), nn.ReLU(), nn.Linear(dim, dim))
         self.graph_layers = nn.ModuleList()
         if config.side_layers:
-            similar = SparseMatrix(similarity_graph(config, partners))
+            similar = SparseMatrix(tower_graph(config, partners, links))
             for _ in range(config.side_layers):
                 norm = graph_norm(dim, scale=0.1)  # So that the layer starts near the identity.
                 self.graph_layers.append(
@@ -111,10 +127,13 @@ class PartnerMean(nn.Module):
         return self.mean(self.embed())
 
 
-def similarity_graph(config: AttributeSide.Config, partners: sp.csr_array) -> sp.csr_array:
-    """The graph of users, or of items, with similar partners (Eqs. 10 and 11), with self-loops."""
-    nearest = nearest_rows(
-        partners, config.neighbours, config.similarity, config.threshold, config.side_shrink
-    )
-    graph = nearest + sp.eye_array(partners.shape[0])
+def tower_graph(
+    config: AttributeSide.Config, partners: sp.csr_array, links: sp.csr_array | None = None
+) -> sp.csr_array:
+    """Self-loops, and the links or else edges between nodes of similar partners (Eqs. 10, 11)."""
+    if links is None:
+        links = nearest_rows(
+            partners, config.neighbours, config.similarity, config.threshold, config.side_shrink
+        )
+    graph = links + sp.eye_array(partners.shape[0])
     return mean_rows(graph) if config.side_average else graph

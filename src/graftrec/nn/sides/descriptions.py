@@ -19,7 +19,7 @@ class DescriptionSide(AttributeSide):
         encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
         """A pretrained sentence-transformers model's name or folder."""
 
-    uses = frozenset({"user", "item", "description"})
+    uses = AttributeSide.uses | {"description"}
 
     def check(self, data: Dataset) -> None:
         if data.texts.descriptions is None or data.item_features is None:
