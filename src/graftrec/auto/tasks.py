@@ -19,7 +19,7 @@ from graftrec.util.sparse import entry_rows, only_entries, scaled, with_values
 WITHHELD = 0.05
 FEWEST_WITHHELD = 30
 """Small data withholds this many instead, if that is within a seventh."""
-RECENT = 0.3
+RECENT = 0.1
 """Users with no history are judged on likes within this latest share of all likes."""
 MAX_QUERIES = 15_000
 MAX_STEPS_A_USER = 30
@@ -100,7 +100,7 @@ class ColdStartSplit:
     def task(self, has_history: bool, rng: np.random.Generator) -> RankingTask:
         """For users with training rows, or for those with none."""
         train, whole = self.train, self._of_newcomers
-        if not has_history and self.split.by_time and train.events.has_times:
+        if not has_history and self.split.by_time and not self.split.is_cut:
             # A split of each user's last events reaches far back, and a visitor comes now.
             latest = self.split.held_out.likes.latest
             later = TimeQuantiles.from_dataset(self.split.data).later_share(latest.data)

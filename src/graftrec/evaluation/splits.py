@@ -31,6 +31,8 @@ class Split:
     """Whether lists may hold what a user already likes."""
     is_last: bool = False
     """Whether each held-out event directly follows its user's training events."""
+    is_cut: bool = False
+    """Whether all held-out events come after all training events."""
 
     @cached_property
     def train(self) -> Dataset:
@@ -106,13 +108,13 @@ def cold_item_split(data: Dataset, share: float, rng: np.random.Generator) -> Sp
 def time_split(data: Dataset, share: float) -> Split:
     """Hold out the latest share of events. Events with equal times stay together."""
     held = data.events.time > np.nanquantile(data.events.time, 1 - share)
-    return Split(data, held, f"the latest {share:.0%} of events", by_time=True)
+    return Split(data, held, f"the latest {share:.0%} of events", by_time=True, is_cut=True)
 
 
 def horizon_split(data: Dataset, span: float, written: str) -> Split:
     """Hold out the last `span` of time, which the user wrote as `written`, such as "7d"."""
     held = data.events.time > np.nanmax(data.events.time) - span
-    return Split(data, held, f"the last {written} of events", by_time=True)
+    return Split(data, held, f"the last {written} of events", by_time=True, is_cut=True)
 
 
 def latest_split(data: Dataset, share: float, rng: np.random.Generator) -> Split:
