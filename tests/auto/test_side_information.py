@@ -1,5 +1,7 @@
 """The default model with embeddings, links and a goal, on planted data that needs each."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,3 +157,16 @@ def test_a_goal_learns_which_events_lead_to_it():
     )
     assert "event types: a clear gain" in str(model.description)
     assert model.card.conversion_rates == pytest.approx({"view": 0.13, "cart": 0.65}, rel=0.15)
+
+
+def test_compare_takes_links(cli, write):
+    files = write("e.csv", EVENTS.to_csv(index=False)), write("f.csv", FRIENDS.to_csv(index=False))
+    how = "--split", "cold-users", "--seeds", 1, "--trials", 1, "--model", "auto:scorers=user-links"
+
+    status, out, said = cli(
+        "compare", files[0], "--user-links", files[1], *how, "--model", "popular", "--json"
+    )
+
+    assert status == 0, said
+    best, other = next(iter(json.loads(out)["tables"].values()))
+    assert (best["model"], other["p"]) == ("auto:scorers=user-links", "<0.001")

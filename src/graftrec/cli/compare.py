@@ -9,7 +9,7 @@ import graftrec
 from graftrec.cli import display
 from graftrec.cli.evaluate import ListLengths
 from graftrec.cli.flags import AsJson, Cluster, Device, EventsFile, Items, Quiet, Users, table
-from graftrec.cli.schema import with_rules
+from graftrec.cli.schema import ItemLinks, UserLinks, with_rules
 from graftrec.messages import GraftrecError, quote
 from graftrec.options import parse_settings
 from graftrec.util.progress import Reporter
@@ -43,6 +43,8 @@ def compare(
     ] = None,
     users: Users = None,
     items: Items = None,
+    user_links: UserLinks = None,
+    item_links: ItemLinks = None,
     settings: Shared = None,
     test: Annotated[
         list[str] | None, table("Test events of your own, in place of a split.")
@@ -85,6 +87,8 @@ def compare(
         events,
         users,
         items,
+        user_links=user_links,
+        item_links=item_links,
         models=model or (),
         lists=_named_files(lists or []),
         test=test,

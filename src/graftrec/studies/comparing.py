@@ -35,6 +35,8 @@ def compare(
     users: Source | None = None,
     items: Source | None = None,
     *,
+    user_links: Source | None = None,
+    item_links: Source | None = None,
     models: Models = (),
     lists: Mapping[str, Source] | PathLike | None = None,
     options: Settings | None = None,
@@ -59,7 +61,8 @@ def compare(
     """Tune, fit and test several models on one split. Call it again to resume after a stop.
 
     Args:
-        events: As for `fit`, like `users`, `items`, `repeats`, `device`, `quiet` and `rules`.
+        events: As for `fit`, like `users`, `items`, the links, `repeats`, `device`, `quiet` and
+            `rules`.
         models: Names with or without options, as in "graphtransfer:fusion=sum"; or a mapping
             from your own labels to those. An option that is set is not tuned.
         lists: Other systems' recommendations by label, each a table with user, item, and rank or
@@ -85,7 +88,7 @@ def compare(
         lists, output = None, lists
     if not isinstance(lists := {} if lists is None else lists, Mapping):
         raise GraftrecError('lists takes tables by label, as in lists={"current": TABLE}.')
-    inputs = events, users, items, test, *lists.values()
+    inputs = events, users, items, user_links, item_links, test, *lists.values()
     if output is not None:
         check_parts_output(output, *inputs)
     if report is not None:
@@ -97,7 +100,15 @@ def compare(
     entries = model_entries(models, options or {}, Protocol())
     _check_request(entries, lists, kind, at_least_one("folds", folds), test is not None)
 
-    data, summary = read_dataset(events, users, items, Schema.given(rules), uses=inputs_of(entries))
+    data, summary = read_dataset(
+        events,
+        users,
+        items,
+        Schema.given(rules),
+        uses=inputs_of(entries),
+        user_links=user_links,
+        item_links=item_links,
+    )
     context.reporter.say(str(summary))
     if test is None:
         splits = plan.folds(data, folds)
