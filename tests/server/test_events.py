@@ -89,13 +89,16 @@ def test_trends_follow(live):
     soon(lambda: last in items_of(ask(live, k=3)))
 
 
-def test_scores_and_audiences_see_posted_events(live):
+def test_scores_and_audiences_see_posted_events(live, tmp_path):
     post(live, *({"user": "keen", "item": x} for x in range(0, 57, 3)))
 
     pairs = [{"user": "keen", "item": x} for x in (57, 58)]
     own, other = live.post("/score", json={"pairs": pairs}).json()["scores"]
     assert own["score"] > other["score"]
-    assert "keen" in [x["user"] for x in live.get("/audience?item=57&k=5").json()["users"]]
+    updated = graftrec.update(live.folder / "shop.graft", tmp_path / "m", store=live.store)
+    users = [x["user"] for x in live.get("/audience?item=57&k=30").json()["users"]]
+    assert users == updated.audience(57, k=30)["user"].tolist()
+    assert "keen" in users
 
 
 @pytest.mark.parametrize(
