@@ -22,7 +22,7 @@ test-oldest: oldest
 oldest: $(VENV)/oldest/installed
 
 docs: $(VENV)/dev.installed
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 # With no compiler: every dependency must come as a wheel.
 wheel: | $(BIN)/pip

@@ -38,7 +38,7 @@ def cross_fusion(model: graftrec.Recommender, args: argparse.Namespace) -> Embed
 
 def listwise(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
     """Cross-entropy between a softmax over all unseen items and the model's squared scores."""
-    query = Query.of(model.data, np.arange(len(model.data.users)))
+    query = Query.from_dataset(model.data, np.arange(len(model.data.users)))
     top = model.combiner.rank(query, ItemFilter(query.history), LIST_LENGTH)
     listed, shares = torch.tensor(top.items).long(), torch.tensor(top.scores).square()
     shares /= shares.sum(1, keepdim=True)
@@ -85,7 +85,7 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
 
     model, test = graftrec.load(args.model), pd.read_csv(args.split / "test.csv", dtype=str)
-    query = Query.of(model.data, np.arange(len(model.data.users)))
+    query = Query.from_dataset(model.data, np.arange(len(model.data.users)))
     unseen = ItemFilter(query.history)
     whole = accuracy(model, model.combiner.rank(query, unseen, 10).items, test)
     print_header("method", "NDCG@10", "share of the model's", "CPU s")

@@ -41,7 +41,7 @@ def our_epoch(
     """A call that trains `model` for one more epoch. It waits for its loss, and so for a GPU."""
     method = presets.build(*presets.parse_model(model))
     training = getattr(method, "training", Training())
-    trainer = Trainer.of(graph, training, FitContext(device=device), None)
+    trainer = Trainer.from_graph(graph, training, FitContext(device=device), None)
     if method.name == "sasrec":
         network = method.kind(method.config, graph, trainer.sampler.rng, None)
     else:

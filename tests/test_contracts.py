@@ -86,7 +86,10 @@ def test_contributions_add_up_to_what_a_history_adds_to_the_score(model):
 
 @pytest.mark.parametrize("model", SEQUENTIAL)
 def test_a_sequence_models_contribution_is_what_the_score_loses_without_the_item(model):
-    query, (scorer,) = Query.of(fitted(model).data, np.arange(1)), fitted(model).combiner.scorers
+    query, (scorer,) = (
+        Query.from_dataset(fitted(model).data, np.arange(1)),
+        fitted(model).combiner.scorers,
+    )
 
     shares = scorer.contributions(query, np.arange(16)[None])
 

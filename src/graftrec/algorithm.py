@@ -179,7 +179,7 @@ class SingleScorerAlgorithm(Algorithm):
         return self.fit(data, run)
 
     def combiner(self, data: Dataset, run: FitContext) -> Combiner:
-        return Single([self.fit(data.with_sessions_as_users(), run)], data.demand)
+        return Single([self.fit(data.with_sessions_as_users(), run)], data.popularity_with_guests)
 
     def tune_and_fit(self, data: Dataset, holdout: Holdout, run: FitContext) -> FitResult:
         rng, holdout = (
@@ -205,7 +205,7 @@ class SingleScorerAlgorithm(Algorithm):
         trial = self.tune(validation, run.within(0.5))
         if trial.settings:
             run.reporter.say("  chose " + ", ".join(f"{k}={v}" for k, v in trial.settings.items()))
-        popularity = validation.of_scorer(PopularityScorer(split.train.demand))
+        popularity = validation.of_scorer(PopularityScorer(split.train.popularity_with_guests))
         result = ValidationResult(
             rows=split.description, users=users, ndcg=trial.score, popularity_ndcg=popularity
         )

@@ -78,7 +78,7 @@ def test_embeddings_serve_new_items_and_the_evidence_tells_them_apart(tmp_path):
 def test_the_embedding_scorer_is_kernel_ridge_regression(monkeypatch):
     monkeypatch.setattr(kernel_ridge, "SMOOTHING", 0)
     data = dataset(EVENTS, items=TABLE[["item", "sound"]])
-    query = Query.of(data, np.arange(5))
+    query = Query.from_dataset(data, np.arange(5))
 
     found = kernel_ridge.KernelRidge({}).fit(data, FitContext()).score(query)
 
@@ -125,7 +125,9 @@ def test_link_scorers_take_one_hop_and_two(role):
     hop = both / np.sqrt(np.outer(both.sum(axis=1), both.sum(axis=0)))
     reach = hop + scorer.second_hop * hop @ hop
     expected = liked @ reach if role == "item" else (reach - np.diag(reach.diagonal())) @ liked
-    np.testing.assert_allclose(scorer.score(Query.of(data, np.arange(USERS))), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        scorer.score(Query.from_dataset(data, np.arange(USERS))), expected, atol=1e-5
+    )
 
 
 def funnel():

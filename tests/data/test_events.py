@@ -26,7 +26,7 @@ ROWS = st.lists(
 
 
 def events_of(rows):
-    plain = Events.of_lists([[0] * len(rows)])
+    plain = Events.from_lists([[0] * len(rows)])
     names = "user", "item", "time", "rating", "quantity", "action"
     columns = zip(names, zip(*rows, strict=True), strict=True)
     return replace(plain, **{x: np.array(y, getattr(plain, x).dtype) for x, y in columns}).sorted()

@@ -30,7 +30,7 @@ def test_guests_make_an_item_popular_and_get_no_list(model):
 
 def test_a_guests_return_or_low_rating_is_no_like():
     events = pd.concat([MEMBERS.assign(rating=5), guests("ccc", rating=[5, 1, 5], qty=[1, 1, -1])])
-    assert dataset(events).demand == pytest.approx(np.array([3, 2, 2, 6]) / 7)
+    assert dataset(events).popularity_with_guests == pytest.approx(np.array([3, 2, 2, 6]) / 7)
 
 
 def test_guests_set_trends():

@@ -45,7 +45,9 @@ def test_serving_without_pytorch_gives_the_networks_user_vectors(model):
 
     vectors, _ = algorithm._train(train, FitContext(), validation)
 
-    served = algorithm._to_scorer(train, vectors).user_vectors(Query.of(train, validation.users))
+    served = algorithm._to_scorer(train, vectors).user_vectors(
+        Query.from_dataset(train, validation.users)
+    )
     np.testing.assert_allclose(served, vectors.users[validation.users], atol=1e-4)
 
 

@@ -48,7 +48,9 @@ class Order:
 def _some_sequences(data: Dataset, seed: int) -> Sequences:
     data = data if len(data.events) else data.with_sessions_as_users()
     draws = np.random.default_rng(seed).random(len(data.active_users))
-    return Query.of(data, data.active_users[draws * len(data.events) < MAX_EVENTS]).sequence
+    return Query.from_dataset(
+        data, data.active_users[draws * len(data.events) < MAX_EVENTS]
+    ).sequence
 
 
 def _beats_shuffle(sequence: Sequences, is_step: np.ndarray, rng: np.random.Generator) -> bool:

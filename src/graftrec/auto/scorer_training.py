@@ -196,7 +196,11 @@ def _not_worth_it(
     query, relevant = task.query[some], task.relevant("warm")[some]
 
     def hit_count(name: str, view: Query) -> int:
-        listed = Single([scorers[name]], data.demand).rank(view, ItemFilter(query.history), K).items
+        listed = (
+            Single([scorers[name]], data.popularity_with_guests)
+            .rank(view, ItemFilter(query.history), K)
+            .items
+        )
         return int(hits(listed, relevant).sum())
 
     by_order, as_set = (

@@ -110,7 +110,7 @@ class ColdStartSplit:
         usual = (self.ordinary if has_history else whole)[users]
         likes = {"warm": usual, "repeat": usual, "cold": whole[users]}
         mode = "history" if has_history else "none"
-        return RankingTask(mode, Query.of(train, users), likes, self.is_warm)
+        return RankingTask(mode, Query.from_dataset(train, users), likes, self.is_warm)
 
     def next_item_task(self, rng: np.random.Generator) -> RankingTask:
         """Each query is a user's events before a held-out one that no training event follows."""
@@ -167,9 +167,9 @@ class ColdStartSplit:
         is_wanted[order] = ~is_in_cart & (baskets.data[order] > 1)
 
         is_anonymous = rng.random(len(chosen)) < np.where(is_page, 0.7, 0.2)
-        query = Query.of(train, np.where(is_anonymous, UNKNOWN, users[chosen]))
+        query = Query.from_dataset(train, np.where(is_anonymous, UNKNOWN, users[chosen]))
         query = replace(
-            query, cart=Events.of_lists([each.tolist() for each in cart][: len(chosen)])
+            query, cart=Events.from_lists([each.tolist() for each in cart][: len(chosen)])
         )
         likes = dict.fromkeys(("warm", "cold", "repeat"), only_entries(baskets, is_wanted).sign())
         return RankingTask("cart", query, likes, self.is_warm)

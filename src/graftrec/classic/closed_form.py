@@ -65,7 +65,7 @@ class Popular(ClosedForm):
     """The items that most users liked, for everyone."""
 
     def fit(self, data: Dataset, run: FitContext) -> PopularityScorer:
-        return PopularityScorer(data.demand)
+        return PopularityScorer(data.popularity_with_guests)
 
 
 class Trend(ClosedForm):
@@ -88,4 +88,4 @@ class GoalTrend(Trend):
 
 def tie_breaker(data: Dataset) -> np.ndarray:
     """Among items that a history says nothing about, the popular ones come first."""
-    return data.demand * np.float32(1e-6)
+    return data.popularity_with_guests * np.float32(1e-6)

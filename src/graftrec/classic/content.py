@@ -35,7 +35,7 @@ class Content(ClosedForm):
         strengths, basis = main_directions(known, 512, rng, passes=1)
         l2 = CONTENT_RIDGE * max(1, float(known.power(2).sum()) / known.shape[0])
         common = basis * np.sqrt(strengths**2 / (strengths**2 + l2))
-        popularity = data.demand if len(data.items) > EXACT_ITEMS else None
+        popularity = data.popularity_with_guests if len(data.items) > EXACT_ITEMS else None
         return ContentScorer(
             features, common, is_value, RICHNESS, popularity, data.item_features.distinctive
         )

@@ -53,7 +53,7 @@ def scorer_of_active(
         every_item,
         from_item_features,
         from_history,
-        personal[: len(personal) - data.visits],
+        personal[: len(personal) - data.session_count],
         feature_map(user_features, data.active_users, users) if user_features else None,
     )
     return VectorScorer(*arrays).with_index() if head is None else HeadScorer(*arrays, head)

@@ -91,7 +91,7 @@ class Transitions(ClosedForm):
 
 def _following(data: Dataset, weights: np.ndarray) -> sp.csr_array:
     """Items x items: the sum of `weights[gap - 1]` over every time one came `gap` after another."""
-    sequence, size = Query.of(data, data.active_users).sequence, len(data.items)
+    sequence, size = Query.from_dataset(data, data.active_users).sequence, len(data.items)
     users, items = sequence.owners, sequence.items
     total = sp.csr_array((size, size), dtype=np.float32)
     for gap, weight in enumerate(weights, 1):

@@ -60,7 +60,7 @@ class Dataset:
     texts: Texts = field(default_factory=Texts)
     guests: Events = field(default_factory=Events.none)
     """The events that have no user, each under a hash of its session's id."""
-    visits: int = 0
+    session_count: int = 0
     """How many of the last users are in truth guests' sessions."""
     updates: Updates = field(default_factory=Updates.none)
 
@@ -111,12 +111,12 @@ class Dataset:
         guests = _by_session(self.guests)
         events = self.events + replace(guests, user=guests.user + len(self.users))
         return Baskets.from_events(
-            events, len(self.users) - self.visits, len(self.items), self.rules
+            events, len(self.users) - self.session_count, len(self.items), self.rules
         )
 
     @cached_property
-    def demand(self) -> np.ndarray:
-        """As `popularity`, with each guest's visit counted like a user."""
+    def popularity_with_guests(self) -> np.ndarray:
+        """As `popularity`, with each anonymous session counted like a user."""
         if not len(self.guests):
             return self.popularity
         strength = self.anonymous_likes.strength
@@ -214,7 +214,7 @@ class Dataset:
 
     def active(self) -> "Dataset":
         """Only the active users and items, renumbered in order: the nodes of the graph."""
-        return replace(self, guests=Events.none(), visits=0).subset(
+        return replace(self, guests=Events.none(), session_count=0).subset(
             self.active_users, self.active_items
         )
 
@@ -292,7 +292,7 @@ class Dataset:
             self.with_ids("user", pd.Index(names, dtype="str")),
             events=self.events + replace(sessions, user=sessions.user + len(self.users)),
             guests=self.guests[~has_others],
-            visits=visits,
+            session_count=visits,
         )
 
 

@@ -69,10 +69,10 @@ class Events:
 
     @classmethod
     def none(cls) -> "Events":
-        return cls.of_lists([])
+        return cls.from_lists([])
 
     @classmethod
-    def of_lists(cls, items: list[list[int]]) -> "Events":
+    def from_lists(cls, items: list[list[int]]) -> "Events":
         """Plain events with no time: user u had `items[u]`, in that order.
 
         They are of the commonest type, if a model has types.

@@ -21,7 +21,7 @@ class Validation:
         self.train = train = split.train.with_sessions_as_users()
         self.split = split
         self.users = users = np.sort(rng.permutation(split.users)[:max_users])
-        self._query = Query.of(train, users)
+        self._query = Query.from_dataset(train, users)
         self.barred = split.barred[users]
         self._relevant = split.relevant[users]
 
@@ -37,12 +37,17 @@ class Validation:
         relevant = self._relevant[:, items]
         kept = np.flatnonzero(has_history[self.users] & (np.diff(relevant.indptr) > 0))
         other.users, other._relevant = self.users[kept], relevant[kept]
-        other.barred, other._query = self.barred[kept][:, items], Query.of(train, other.users)
+        other.barred, other._query = (
+            self.barred[kept][:, items],
+            Query.from_dataset(train, other.users),
+        )
         return other
 
     def of_scorer(self, scorer: Scorer) -> float:
         """The mean NDCG@10 of a scorer."""
-        picks = Single([scorer], self.train.demand).rank(self._query, ItemFilter(self.barred), K)
+        picks = Single([scorer], self.train.popularity_with_guests).rank(
+            self._query, ItemFilter(self.barred), K
+        )
         return float(self.of_picks(picks.items).mean())
 
     def of_picks(self, items: np.ndarray, users: slice = slice(None)) -> np.ndarray:

@@ -208,8 +208,8 @@ def _summarise(
     counts = {"events": len(data.events), "guests": len(data.guests)}
     if log.users.filled.empty:
         data = data.with_sessions_as_users()
-        counts = {"events": counts["guests"], "sessions": data.visits + len(data.guests)}
-    best = np.argsort(-data.demand, kind="stable")[: min(3, len(data.active_items))]
+        counts = {"events": counts["guests"], "sessions": data.session_count + len(data.guests)}
+    best = np.argsort(-data.popularity_with_guests, kind="stable")[: min(3, len(data.active_items))]
     titles = data.items.ids if data.titles is None else data.titles
     timed = not np.isnan(log.time).all()
     features = {x.name.partition(" of ")[0] for y in tables if y.from_events for x in y.columns}

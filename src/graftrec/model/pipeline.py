@@ -95,4 +95,4 @@ def item_query(data: Dataset, items: np.ndarray, kind: str) -> Query:
     if kind == "alike":
         return Query.from_single_items(items, len(data.items))
     nobody = Query.from_events(data, np.full(len(items), UNKNOWN), Events.none())
-    return replace(nobody, cart=Events.of_lists(items[:, None].tolist()))
+    return replace(nobody, cart=Events.from_lists(items[:, None].tolist()))

@@ -90,7 +90,7 @@ class Request:
         listed = (
             pd.Series(carts.items[known]).groupby(carts.users[known].to_numpy()).agg(list).to_dict()
         )
-        cart = Events.of_lists([listed.get("", []) + listed.get(x, []) for x in self.users.ids])
+        cart = Events.from_lists([listed.get("", []) + listed.get(x, []) for x in self.users.ids])
         return replace(self, query=replace(self.query, cart=cart))
 
     def note_strangers(self) -> None:

@@ -77,7 +77,7 @@ class RecommendOptions:
         return Pipeline(
             model.combiner,
             at_least_one("k", self.k),
-            Diversifier.of(data, weight, by) if weight else None,
+            Diversifier.from_dataset(data, weight, by) if weight else None,
             # A copy leaves the cached matrices behind, where it has to travel.
             Explainer(replace(data) if self.cluster else data, model.combiner)
             if self.why

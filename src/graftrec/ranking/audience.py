@@ -63,7 +63,7 @@ class Audience:
         users = candidates[rows, places]
         chances = np.zeros(candidates.shape, np.float32)
         distinct, owners = np.unique(users, return_inverse=True)
-        query = Query.of(data, distinct)
+        query = Query.from_dataset(data, distinct)
         chances[rows, places] = self.combiner.score_pairs(
             query, owners, items[rows], as_chances=True
         )

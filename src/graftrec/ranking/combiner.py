@@ -175,7 +175,7 @@ class Single(Combiner):
         return replace(super()._with_items(data, changed), popularity=popularity)
 
     def with_events(self, data: Dataset) -> Self:
-        return replace(super().with_events(data), popularity=data.demand)
+        return replace(super().with_events(data), popularity=data.popularity_with_guests)
 
     def _cells(self, catalogue: int) -> int:
         return 4 * super()._cells(catalogue)  # One table alone is quickest if it stays in cache.

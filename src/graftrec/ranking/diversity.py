@@ -27,7 +27,7 @@ class Diversifier:
     weight: float
 
     @classmethod
-    def of(cls, data: Dataset, weight: float, column: str | None) -> "Diversifier":
+    def from_dataset(cls, data: Dataset, weight: float, column: str | None) -> "Diversifier":
         weight = DEFAULT_WEIGHT if weight is True else weight
         if not isinstance(weight, Real) or not 0 <= weight <= 1:
             raise GraftrecError(

@@ -38,7 +38,7 @@ class Explainer:
         """A sentence for each of `listed`, (users, k)."""
         # An empty place borrows the first item, or any item; its text is never shown.
         items, query = np.where(listed == NO_ITEM, listed[:, :1].clip(0), listed), scores.query
-        history, demand = query.history, self.data.demand[items]
+        history, demand = query.history, self.data.popularity_with_guests[items]
         lifted = {kind: x > WORTH_SAYING for kind, x in scores.lifts(items).items()}
         nothing = np.zeros(items.shape, bool)
         strength = np.append(history.data, 0)[positions_in(history, items)]
@@ -135,7 +135,7 @@ class Explainer:
 
     @cached_property
     def _median_popularity(self) -> float:
-        demand = self.data.demand
+        demand = self.data.popularity_with_guests
         return float(np.median(demand[demand > 0]))
 
 

@@ -105,7 +105,7 @@ class ContentScorer(Scorer):
         rows = np.union1d(changed, np.arange(known, size)).astype(int)
         fresh = self.prepared(data.item_features.matrix[rows], self.is_value, self.richness)
         grown = sp.vstack([self.features, fresh[len(rows) - (size - known) :]], format="csr")
-        popularity = data.demand if size > EXACT_ITEMS else None
+        popularity = data.popularity_with_guests if size > EXACT_ITEMS else None
         return replace(self, features=with_rows(grown, rows, fresh), popularity=popularity)
 
     def _profiles(self, query: Query) -> np.ndarray:

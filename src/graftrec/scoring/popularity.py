@@ -58,7 +58,7 @@ class PopularityScorer(SharedScorer):
         return replace(self, shares=np.pad(self.shares, (0, len(data.items) - len(self.shares))))
 
     def with_events(self, data: Dataset) -> Self:
-        return replace(self, shares=data.demand)
+        return replace(self, shares=data.popularity_with_guests)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ class Query:
         return cls(users, likes.strength, attributes, likes.latest, events)
 
     @classmethod
-    def of(cls, data: Dataset, users: np.ndarray) -> "Query":
+    def from_dataset(cls, data: Dataset, users: np.ndarray) -> "Query":
         """For these users of `data`, with all their events."""
         return cls.from_events(data, users, data.events.of_users(users))
 

@@ -135,12 +135,12 @@ class _Batch:
         repeats = loaded.model.card.repeats if first.repeats is None else first.repeats
         users, stored = stored_events(loaded, requests, rows)
         if first.is_plain:
-            later = Events.of_lists(self._numbered(each.history for each in requests))
+            later = Events.from_lists(self._numbered(each.history for each in requests))
             query, barred = build_query(loaded.model.data, users, later, repeats, stored)
         else:
             query, barred = self._from_rows(users[0], repeats, stored)
         if any(each.cart for each in requests):
-            query = replace(query, cart=Events.of_lists(self._numbered(x.cart for x in requests)))
+            query = replace(query, cart=Events.from_lists(self._numbered(x.cart for x in requests)))
         shown, per_user = [_shown(x.after) for x in requests], self._snapshot.excluded_per_user
         withheld = [
             per_user.get(request.user, []) + loaded.known_items(map(str, ids))
@@ -168,7 +168,7 @@ class _Batch:
         """With `only`, and without `exclude`, the server's exclusions and the `withheld` items."""
 
         def listed(lists: list[list[int]]) -> Listed:
-            return Listed(np.arange(0), Events.of_lists(lists).seen(barred.shape))
+            return Listed(np.arange(0), Events.from_lists(lists).seen(barred.shape))
 
         requests, only = self._requests, None
         excluded = list(map(add, self._numbered(x.exclude for x in requests), withheld))

@@ -211,7 +211,7 @@ class EvaluationSplit:
 
     def lists(self, combiner: Combiner, k: int, histories: Dataset | None = None) -> np.ndarray:
         """Each tested user's `k` best items, given their events in `histories`, or in `known`."""
-        query = Query.of(self.known if histories is None else histories, self.users)
+        query = Query.from_dataset(self.known if histories is None else histories, self.users)
         candidates = None if self.candidates.all() else self.candidates
         return combiner.rank(query, ItemFilter(self._excluded, candidates), k).items
 

@@ -58,7 +58,7 @@ class Runner:
             record = {"score": trial.score, "settings": dict(trial.settings)}
             if cold is None and k is None:
                 return record
-            combiner = Single([trial.scorer()], train.demand)
+            combiner = Single([trial.scorer()], train.popularity_with_guests)
             if cold is not None:
                 figures = measure(cold.lists(combiner, K), cold.relevant, [K], len(train.items))
                 record["score"] = figures[f"ndcg@{K}"]
@@ -102,5 +102,5 @@ class Runner:
             users, items = (
                 rng.permutation(x)[: min(SAMPLED_NODES, *map(len, active))] for x in active
             )
-            nodes = [scorer.user_vectors(Query.of(data, users)), scorer.items[items]]
+            nodes = [scorer.user_vectors(Query.from_dataset(data, users)), scorer.items[items]]
         return {"picks": self.split.lists(combiner, k, data), "nodes": nodes}

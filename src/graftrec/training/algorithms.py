@@ -85,7 +85,7 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
     ) -> Iterator[tuple[Vectors, Settings]]:
         """Train each candidate; yield its vectors and the options that were chosen for it."""
         graph, training = training_graph(data, self.uses), self.training
-        trainer = Trainer.of(graph, training, run, validation)
+        trainer = Trainer.from_graph(graph, training, run, validation)
         with seeded(run.seed, find_device(run.device)), plain_memory_errors():
             for network, tried in self._networks(graph, trainer):
                 label = " ".join([self.name, *(f"{key}={value}" for key, value in tried.items())])

@@ -95,7 +95,7 @@ class SideFusion(FusedAlgorithm):
             vectors, chosen = found
         else:
             validation = trainer.validation if self.side.ranks(graph.data) else None
-            started, own = time.perf_counter(), Trainer.of(graph, training, run, validation)
+            started, own = time.perf_counter(), Trainer.from_graph(graph, training, run, validation)
             with seeded(run.seed + 1, own.sampler.device):
                 vectors = at_width(self.side.vectors(graph, width, own.train), width)
             chosen = own.chosen

@@ -96,7 +96,7 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         start: Vectors | None = None,
     ) -> tuple[Vectors, Trainer]:
         graph, config = training_graph(data, self.uses), self.config
-        trainer = Trainer.of(graph, self.training, run, validation)
+        trainer = Trainer.from_graph(graph, self.training, run, validation)
         with seeded(run.seed, find_device(run.device)), plain_memory_errors():
             network = self.kind(config, graph, trainer.sampler.rng, self._fusion(graph, trainer))
             if validation is not None:

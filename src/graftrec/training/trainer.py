@@ -41,7 +41,7 @@ class Trainer:
     """The best epoch of each stage so far, under the name of its option."""
 
     @classmethod
-    def of(
+    def from_graph(
         cls, graph: Graph, training: Training, run: FitContext, validation: Validation | None
     ) -> "Trainer":
         rng, device = np.random.default_rng(run.seed), find_device(run.device)

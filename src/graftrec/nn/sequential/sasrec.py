@@ -70,7 +70,7 @@ class SASRec(Network):
     ) -> None:
         super().__init__(SampledSoftmax(config.negatives, 1))
         self.config, self.rng, self.user_count = config, rng, graph.users
-        self.sequences = Query.of(graph.data, np.arange(graph.users)).sequence
+        self.sequences = Query.from_dataset(graph.data, np.arange(graph.users)).sequence
         self.asked = np.arange(0)
         """The users whose vectors `forward` works out. Validation needs only its own."""
         events = len(self.sequences.items)

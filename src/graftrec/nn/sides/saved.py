@@ -53,7 +53,7 @@ class SavedSide(Side):
 
     def vectors(self, graph: Graph, width: int, train: Train) -> Vectors:
         theirs, (scorer, *others) = self.model.data, self.model.combiner.scorers
-        query = Query.of(theirs, theirs.active_users)
+        query = Query.from_dataset(theirs, theirs.active_users)
         if type(scorer) is VectorScorer and not others:
             users, items = scorer.user_vectors(query), scorer.items[theirs.active_items]
         else:

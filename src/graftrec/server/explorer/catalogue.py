@@ -29,7 +29,7 @@ def describe_items(snapshot: Snapshot, items: list[str], columns: list[str], mos
             "is_known": True,
             "is_available": bool(snapshot.available[number]),
             "title": title,
-            "popularity": float(loaded.model.data.demand[number]),
+            "popularity": float(loaded.model.data.popularity_with_guests[number]),
             "values": [(name, text) for name, text in values if text not in ("", title)],
         }
 

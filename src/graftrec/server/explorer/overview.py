@@ -76,7 +76,10 @@ def _examples(snapshot: Snapshot) -> Json:
         usual = np.quantile(likes[data.active_users], 0.75, method="higher")
         ids = map(data.users.ids.__getitem__, np.flatnonzero(likes >= usual))
         user = next((each for each in ids if loaded.user_number(each) != UNKNOWN), None)
-    return {"user": user, "item": data.items.ids[np.argmax(data.demand * snapshot.available)]}
+    return {
+        "user": user,
+        "item": data.items.ids[np.argmax(data.popularity_with_guests * snapshot.available)],
+    }
 
 
 def _can_diversify(data: Dataset) -> bool:

@@ -30,7 +30,7 @@ class SearchIndex:
     @classmethod
     def from_dataset(cls, data: Dataset, kind: str) -> "SearchIndex":
         ids = data.users.ids if kind == "user" else data.items.ids
-        likes = np.diff(data.liked.indptr) if kind == "user" else data.demand
+        likes = np.diff(data.liked.indptr) if kind == "user" else data.popularity_with_guests
         if kind == "user" or data.titles is None:
             return cls(ids, words := _words(ids), words, likes)
         names = data.titles.str.replace(r"\(.*?\)", "", regex=True)
