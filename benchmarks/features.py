@@ -182,7 +182,7 @@ def served(model: Path) -> Iterator[tuple[http.client.HTTPConnection, int]]:
 
 
 class Clock:
-    """Measures the features of one shop, each only once."""
+    """Measures the features of one shop."""
 
     warm: ClassVar[set[str]] = set()
 
@@ -205,6 +205,9 @@ class Clock:
     def reference(self, name: str, interface: str) -> float:
         """The seconds of a feature's reference, with the least that this interface adds."""
         if (reference := self.features[name].reference) in self.features:
+            # A machine's speed drifts, so a quick reference is timed again beside each feature.
+            if self.cost(reference, interface).seconds < 0.3:
+                del self.costs[reference, interface]
             return self.cost(reference, interface).seconds
         if interface == "http":
             return self._http(lambda n: ("/health", None)).seconds

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import tempfile
+import warnings
 from collections.abc import Callable
 from contextlib import closing
 from functools import cached_property, partial
@@ -138,7 +139,8 @@ class Shop:
     def _item_knn(self) -> None:
         from implicit.nearest_neighbours import CosineRecommender
 
-        CosineRecommender(100).fit(_matrix(self.tables[0]).astype(float), show_progress=False)
+        with warnings.catch_warnings(action="ignore"):  # It complains of a matrix of its own.
+            CosineRecommender(100).fit(_matrix(self.tables[0]).astype(float), show_progress=False)
 
     def _inverse(self) -> None:
         gram = (self.liked.T @ self.liked + sp.eye(self.liked.shape[1], dtype="f4")).toarray()
