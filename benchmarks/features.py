@@ -13,7 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from functools import cached_property, partial
@@ -175,7 +175,8 @@ def served(model: Path) -> Iterator[tuple[http.client.HTTPConnection, int]]:
                 if server.poll() is not None:
                     raise SystemExit(log.read_text())
                 time.sleep(0.05)
-            yield http.client.HTTPConnection("127.0.0.1", int(port[1])), server.pid
+            with closing(http.client.HTTPConnection("127.0.0.1", int(port[1]))) as connection:
+                yield connection, server.pid
         finally:
             server.terminate()
             server.wait()

@@ -42,6 +42,8 @@ def download(name: str, folder: PathLike = ".") -> Path:
             f"the download of {name} does not match its checksum, and was deleted. Try again."
         ) from error
     except OSError as error:
+        if (response := getattr(error, "response", None)) is not None:
+            response.close()  # Pooch leaves the connection of a refused request open.
         raise GraftrecError(
             f"cannot fetch {PUBLISHER}{name}.zip into {target.parent}: {error}\n"
             "  Unpacking that file by hand does the same."

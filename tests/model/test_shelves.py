@@ -80,7 +80,12 @@ def test_a_cart_alone_is_a_visitors(shop, caplog):
     assert "knows nothing" not in caplog.text
 
 
-def test_the_history_is_the_background_of_a_cart(shop):
+def test_the_history_is_the_background_of_a_cart():
+    # Only a cart that holds just a stray item needs the history, so it takes many to show that.
+    events, _ = groceries(users=600, orders=6000)
+    options = {"scorers": "ease+basket-pairs", "ranker": "linear"}
+    shop = graftrec.fit(events, repeats=True, options=options, quiet=True)
+
     picks = shop.recommend(range(8), k=6, cart=[46]).query("item != 47")
 
     assert (picks["user"] % 4 == picks["item"] // 12).mean() > 0.7

@@ -68,7 +68,7 @@ def test_a_validated_fit_resumes_from_any_of_its_checkpoints(model, monkeypatch)
 
     assert len(resumed) > 1
     for each in resumed:
-        assert each.card == expected.card
+        assert dict(each.card, fitted_at=None) == dict(expected.card, fitted_at=None)
         assert each.recommend().equals(expected.recommend())
 
 

@@ -44,10 +44,11 @@ class RankerTrainer:
         prior: LinearRanker,
         optional: Collection[str],
         non_negative: Collection[str] = (),
+        copies: int = 1,
     ) -> None:
         """An `optional` signal is dropped unless it clearly lowers the loss.
 
-        So is a `non_negative` feature whose weight comes out negative.
+        So is a `non_negative` feature whose weight comes out negative. `copies` is the task's.
         """
         self.features, self.optional = np.array(prior.features, str), optional
         self.non_negative = torch.tensor([x in non_negative for x in prior.features] + [False])
@@ -62,7 +63,7 @@ class RankerTrainer:
         level = ((whole.weight @ found) / (whole.weight @ offered)).log()
         self.ridge = Ridge(
             torch.tensor([*prior.linear[:-1] * self.scaling.spread, level], dtype=torch.float64),
-            torch.tensor([L2] * len(prior.features) + [0.01], dtype=torch.float64),
+            torch.tensor([L2 * copies] * len(prior.features) + [0.01], dtype=torch.float64),
         )
         self.folds = [slice(*x) for x in pairwise(np.linspace(0, len(whole), FOLDS + 1, dtype=int))]
         self.every = torch.ones(len(self.sources), dtype=torch.bool)

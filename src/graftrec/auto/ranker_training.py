@@ -130,13 +130,14 @@ class BlendTrainer:
         run: FitContext,
     ) -> RankerFit:
         singles = single_ndcg(check.data.single_hits, candidates.relevant)
-        finders, best = candidates.hit.any(axis=1).sum(), max(singles, key=singles.__getitem__)
+        best, copies = max(singles, key=singles.__getitem__), check.task.copies
+        finders = candidates.hit.any(axis=1).sum() // copies
         signals = self.blend.signals_of(f"{mode}/{kind}")
         # Validation tries few users with no history, and they have nothing else to go by.
         needed = [x for x in signals if self._serves_cold_users(x)] if mode == "none" else [best]
         optional = [x for x in signals if x not in needed and finders >= FEWEST_TO_DROP_BY]
         trainer = RankerTrainer(
-            candidates, prior, optional, prior.features if mode == "none" else ()
+            candidates, prior, optional, prior.features if mode == "none" else (), copies
         )
 
         kinds = ["linear"]

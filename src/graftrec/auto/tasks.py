@@ -39,6 +39,8 @@ class RankingTask:
     likes: dict[str, sp.csr_array]
     """For the "warm", "cold" and "repeat" segments, all the likes that theirs are a share of."""
     is_warm: np.ndarray
+    copies: int = 1
+    """How many of the queries are made from the same events, and so count as one."""
     barred: sp.csr_array | None = None
     """The user's own items that are not to be found again."""
 
@@ -153,7 +155,7 @@ class ColdStartSplit:
         usable = np.unique(rows[is_held & self.is_warm[items.indices]])
         usable = rng.permutation(usable[np.diff(items.indptr)[usable] > 1])[:MAX_CARTS]
         # A basket's queries stay together, so that they share a fold.
-        chosen = usable.repeat(min(CARTS_A_BASKET, MAX_CARTS // max(len(usable), 1)))
+        chosen = usable.repeat(copies := min(CARTS_A_BASKET, MAX_CARTS // max(len(usable), 1)))
 
         baskets = with_values(items, 1 + is_held)[chosen]
         sizes, rows = np.diff(baskets.indptr), entry_rows(baskets)
@@ -172,7 +174,7 @@ class ColdStartSplit:
             query, cart=Events.from_lists([each.tolist() for each in cart][: len(chosen)])
         )
         likes = dict.fromkeys(("warm", "cold", "repeat"), only_entries(baskets, is_wanted).sign())
-        return RankingTask("cart", query, likes, self.is_warm)
+        return RankingTask("cart", query, likes, self.is_warm, copies)
 
     @property
     def _of_newcomers(self) -> sp.csr_array:

@@ -25,6 +25,8 @@ MIN_USERS = 30
 
 MAX_LAST = 25_000
 """Users whose last event is held out. In a log of short sessions, all would be much of the log."""
+FEWEST_LAST = 2_000
+"""Of timed sessions the latest quarter are tested, but at least so many: the rankers need them."""
 
 _SECONDS = {"h": 3600, "d": 86_400, "w": 604_800}
 
@@ -115,7 +117,7 @@ def _tested_on_last(data: Dataset, rng: np.random.Generator) -> np.ndarray:
     if data.session_count and events.has_times:
         ends = np.full(len(users), -np.inf)
         np.fmax.at(ends, events.user, events.time)
-        users = np.argsort(-ends, kind="stable")[: max(len(users) // 4, 4 * ENOUGH_USERS)]
+        users = np.argsort(-ends, kind="stable")[: max(len(users) // 4, FEWEST_LAST)]
     return users[:MAX_LAST]
 
 
