@@ -75,6 +75,25 @@ def test_a_saved_model_serves_a_new_user_from_their_embedding(model, tmp_path):
     pd.testing.assert_frame_equal(picks, loaded.update(users=new).recommend([90, 91, 92], k=5))
 
 
+@pytest.mark.parametrize(
+    ("model", "has_tokens"),
+    [("graphtransfer:lambda1=1,side_epochs=10", False), ("atgcn", True), ("sasrec", False)],
+)
+def test_a_saved_model_places_a_new_item_by_its_embeddings(model, has_tokens, tmp_path, caplog):
+    items = CLUBS.vectors("item", range(66), "text_vector")
+    items = items.merge(CLUBS.vectors("item", range(66), "audio_vector", seed=1))
+    items = items.assign(colour=["red", "blue"] * 33) if has_tokens else items
+    fitted = graftrec.fit(CLUBS.events, items=items[:63], model=model, options=QUICK, quiet=True)
+    fitted.save(tmp_path / "model")
+
+    picks = graftrec.load(tmp_path / "model").recommend(items=items[63:], k=100)
+
+    for first in 60, 63:  # The fit knew three of them, without events.
+        new = picks[picks["item"].between(first, first + 2)]
+        assert CLUBS.share_in_own_club(new.groupby("user").head(1)) > 0.95
+    assert "cannot tell" not in caplog.text
+
+
 def linked_graph():
     events = pd.DataFrame({"user": [0, 0, 1, 1, 2, 3], "item": [0, 1, 0, 1, 1, 2]})
     links = pd.DataFrame({"source": [0, 3, 0], "target": [2, 0, 9], "weight": [10, 30, 50]})

@@ -47,6 +47,12 @@ def with_anchor_tokens(
     return Features(tuple(encoders), sp.hstack(blocks, format="csr"))
 
 
+def anchors_of(features: Features | None) -> dict[str, np.ndarray]:
+    """The anchors of each embedding among `features`, by its name."""
+    encoders = () if features is None else features.encoders
+    return {x.name: np.array(x.anchors, np.float32) for x in encoders if x.kind == "embedding"}
+
+
 def anchor_tokens(anchors: np.ndarray, vectors: np.ndarray) -> sp.csr_array:
     """Vectors x anchors, in unit rows that weigh each vector's nearest anchors.
 

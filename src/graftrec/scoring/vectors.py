@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
+from graftrec.data.anchors import anchor_tokens
 from graftrec.data.dataset import Dataset
 from graftrec.scoring import kernels
 from graftrec.scoring.filters import ItemFilter
@@ -78,6 +79,8 @@ class ItemEmbeddings(Scorer):
     from_item_features: np.ndarray
     """(item tokens + 1, width): a linear map whose last row is its intercept. With no item table
     it is the intercept alone, the mean item."""
+    anchors: dict[str, np.ndarray] = field(default_factory=dict, kw_only=True)
+    """By the name of each item embedding whose tokens follow those of the item table."""
 
     @property
     def reads_item_features(self) -> bool:
@@ -88,8 +91,10 @@ class ItemEmbeddings(Scorer):
         rows = rows.astype(int)
         items = np.pad(self.items, ((0, len(data.items) - len(self.items)), (0, 0)))
         items[rows] = self.from_item_features[-1]
-        if self.reads_item_features and data.item_features is not None:
-            items[rows] = affine(data.item_features.matrix[rows], self.from_item_features)
+        tokens = [] if data.item_features is None else [data.item_features.matrix[rows]]
+        tokens += [anchor_tokens(y, data.item_embeddings[x][rows]) for x, y in self.anchors.items()]
+        if self.reads_item_features and tokens:
+            items[rows] = affine(sp.hstack(tokens, format="csr"), self.from_item_features)
         return replace(self, items=items)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from graftrec.algorithm import FitContext, Settings, SingleScorerAlgorithm, Trial
 from graftrec.classic.fold_in import scorer_of_active
-from graftrec.data.anchors import with_anchor_tokens
+from graftrec.data.anchors import anchors_of, with_anchor_tokens
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange
 from graftrec.evaluation.validation import Validation
@@ -58,8 +58,9 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
 
     def tune(self, validation: Validation, run: FitContext) -> Trial:
         best, allowed = None, run.seconds_left
+        train = with_item_anchors(validation.train, self.uses)
         validator = Validator(validation, find_device(run.device), columns_of(run))
-        for vectors, chosen in self._train(validation.train, run, validation):
+        for vectors, chosen in self._train(train, run, validation):
             scores = {
                 power: validator(vectors.with_item_length(power))
                 for power in self.training.item_lengths
@@ -67,9 +68,7 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
             power = max(scores, key=scores.__getitem__)
             if best is not None and scores[power] <= best.score:
                 break
-            scorer = partial(
-                _to_scorer, validation.train, vectors.with_item_length(power), self.uses
-            )
+            scorer = partial(_to_scorer, train, vectors.with_item_length(power), self.uses)
             best = Trial({**chosen, "item_length": power}, scores[power], scorer)
             if run.seconds_left < 0.3 * allowed:
                 break
@@ -77,6 +76,7 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
         return best
 
     def fit(self, data: Dataset, run: FitContext) -> Scorer:
+        data = with_item_anchors(data, self.uses)
         [(vectors, _)] = self._train(data, run, None)
         return _to_scorer(data, vectors.with_item_length(self.training.item_lengths[0]), self.uses)
 
@@ -84,7 +84,7 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
         self, data: Dataset, run: FitContext, validation: Validation | None
     ) -> Iterator[tuple[Vectors, Settings]]:
         """Train each candidate; yield its vectors and the options that were chosen for it."""
-        graph, training = training_graph(data, self.uses), self.training
+        graph, training = Graph(data.active()), self.training
         trainer = Trainer.from_graph(graph, training, run, validation)
         with seeded(run.seed, find_device(run.device)), plain_memory_errors():
             for network, tried in self._networks(graph, trainer):
@@ -93,13 +93,13 @@ class NetworkAlgorithm(SingleScorerAlgorithm):
                 yield trainer.train(network, stage), {**trainer.chosen, **tried}
 
 
-def training_graph(data: Dataset, uses: frozenset[str]) -> Graph:
-    """The graph of active users and items, with item embeddings as tokens if it `uses` those."""
-    if data.item_embeddings and "item" in uses:
-        features = with_anchor_tokens(data.item_features, data.item_embeddings)
-        data = replace(data, item_features=features)
-    return Graph(data.active())
+def with_item_anchors(data: Dataset, uses: frozenset[str]) -> Dataset:
+    """With the items' embeddings among their tokens, for a network that `uses` the item table."""
+    if not (data.item_embeddings and "item" in uses):
+        return data
+    return replace(data, item_features=with_anchor_tokens(data.item_features, data.item_embeddings))
 
 
 def _to_scorer(data: Dataset, trained: Vectors, uses: frozenset[str]) -> Scorer:
-    return scorer_of_active(data, trained.users, trained.items, uses, trained.head)
+    scorer = scorer_of_active(data, trained.users, trained.items, uses, trained.head)
+    return replace(scorer, anchors=anchors_of(data.item_features))

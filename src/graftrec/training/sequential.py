@@ -7,6 +7,7 @@ import numpy as np
 
 from graftrec.algorithm import FitContext, Settings, SingleScorerAlgorithm, Trial
 from graftrec.classic.ridge import embed_cold_items
+from graftrec.data.anchors import anchors_of
 from graftrec.data.dataset import Dataset
 from graftrec.evaluation.search import ParamRange
 from graftrec.evaluation.validation import Validation
@@ -18,7 +19,7 @@ from graftrec.nn.network import TrainSpec, Vectors
 from graftrec.nn.sequential import SEQUENTIAL
 from graftrec.options import Options, lookup
 from graftrec.scoring import Scorer, TransformerScorer
-from graftrec.training.algorithms import training_graph
+from graftrec.training.algorithms import with_item_anchors
 from graftrec.training.config import Training
 from graftrec.training.devices import find_device, plain_memory_errors, seeded
 from graftrec.training.trainer import Trainer
@@ -68,11 +69,13 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         return super().memory(data) + 4 * self.config.dim * 8 * len(data.active_items)
 
     def tune(self, validation: Validation, run: FitContext) -> Trial:
-        vectors, trainer = self._train(validation.train, run, validation)
-        scorer = partial(self._to_scorer, validation.train, vectors)
+        train = with_item_anchors(validation.train, self.uses)
+        vectors, trainer = self._train(train, run, validation)
+        scorer = partial(self._to_scorer, train, vectors)
         return Trial(trainer.chosen, trainer.validator(vectors), scorer)
 
     def fit(self, data: Dataset, run: FitContext) -> Scorer:
+        data = with_item_anchors(data, self.uses)
         return self._to_scorer(data, self._train(data, run, None)[0])
 
     def refine(self, data: Dataset, run: FitContext, earlier: Scorer, rows: np.ndarray) -> Scorer:
@@ -82,6 +85,7 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         epochs = max(-(-self.config.epochs // REFINING), fewest)
         shorter = self.with_settings({"epochs": epochs})
         start = Vectors(items[:0], items[data.active_items], encoder=earlier.weights)
+        data = with_item_anchors(data, self.uses)
         return self._to_scorer(data, shorter._train(data, run, None, start)[0])
 
     def _fusion(self, graph: Graph, trainer: Trainer) -> Fusion | None:
@@ -95,7 +99,7 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         validation: Validation | None,
         start: Vectors | None = None,
     ) -> tuple[Vectors, Trainer]:
-        graph, config = training_graph(data, self.uses), self.config
+        graph, config = Graph(data.active()), self.config
         trainer = Trainer.from_graph(graph, self.training, run, validation)
         with seeded(run.seed, find_device(run.device)), plain_memory_errors():
             network = self.kind(config, graph, trainer.sampler.rng, self._fusion(graph, trainer))
@@ -111,4 +115,5 @@ class SequentialAlgorithm(SingleScorerAlgorithm):
         items = embed_cold_items(
             data.item_features, len(data.items), data.active_items, trained.items - centre
         )
-        return TransformerScorer(*items, trained.encoder, self.config.heads, centre).with_index()
+        parts = *items, trained.encoder, self.config.heads, centre
+        return TransformerScorer(*parts, anchors=anchors_of(data.item_features)).with_index()
