@@ -48,7 +48,7 @@ class ColumnEncoder(BaseModel, frozen=True):
         if self.kind == "text":
             return f"the word {quote(token)}"
         if self.kind == "embedding":
-            return f"{self.name} in cluster {token}"
+            return f"a similar {self.name}"
         if self.kind not in ("number", "date") or not token.startswith("bin "):
             return f"{self.name} {quote(token)}"
         show = as_day if self.kind == "date" else "{:g}".format

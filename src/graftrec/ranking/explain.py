@@ -171,7 +171,9 @@ def _naming(
         distinct = np.unique(causes[causes != NO_ITEM])
         named = dict(zip(distinct.tolist(), map(printable, names(distinct)), strict=True))
         clauses[has_any] = [
-            clause.format(" and ".join(named[each] for each in own if each != NO_ITEM))
+            clause.format(
+                " and ".join(dict.fromkeys(named[each] for each in own if each != NO_ITEM))
+            )
             for own in causes[has_any].tolist()
         ]
     return clauses
