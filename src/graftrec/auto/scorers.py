@@ -28,7 +28,7 @@ FEWEST_FOR_VECTORS = 20
 CORE_ITEMS = 42_000
 """Scorers with a vector for each item learn this many of the most popular. Items beyond them have
 too few likes to learn a vector from, and the neighbourhood scorers cover them."""
-NETWORK_DEFAULTS = {"epochs": 6, "patience": 6, "lr": 0.1, "temperature": 0.15, "negatives": 1024}
+NETWORK_DEFAULTS = {"epochs": 6, "patience": 2, "lr": 0.1, "temperature": 0.15, "negatives": 1024}
 """For the default network. On validation rows of four data sets, three times as many epochs made it
 up to 5% better alone, and the blend no better. Setting the temperature spares it a second trial."""
 _OTHER_NETWORKS = {"epochs": 20, "patience": 3, "temperature": 0.15}
