@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 from graftrec.data.features import BLANK, ColumnEncoder, Features
-from graftrec.util.sparse import inverse, unit_rows
+from graftrec.util.sparse import unit_rows, unit_vectors
 
 MAX_ANCHORS = 400
 VECTORS_AN_ANCHOR, NEAREST, SHARPNESS = 8, 12, 3
@@ -60,7 +60,7 @@ def anchor_tokens(anchors: np.ndarray, vectors: np.ndarray) -> sp.csr_array:
     """
     anchors, blocks = anchors.astype(np.float32), []
     for some in np.array_split(vectors, len(vectors) // _BLOCK_ROWS + 1):
-        cosines = (_unit(_unit(some) - anchors[0]) @ anchors.T).clip(min=0)
+        cosines = (unit_vectors(unit_vectors(some) - anchors[0]) @ anchors.T).clip(min=0)
         cosines[:, 0] = 0
         if len(anchors) > NEAREST:
             cosines *= cosines >= np.partition(cosines, -NEAREST, axis=1)[:, [-NEAREST]]
@@ -77,17 +77,15 @@ def _fit_anchors(vectors: np.ndarray) -> np.ndarray:
     rows = np.random.default_rng(0).permutation(np.flatnonzero(vectors.any(axis=1)))[:_SAMPLE]
     if len(rows) < FEWEST_MEMBERS:
         return np.zeros((1, vectors.shape[1]))
-    centre = (sample := _unit(vectors[rows])).mean(axis=0)
+    centre = (sample := unit_vectors(vectors[rows])).mean(axis=0)
     count = int(np.clip(len(rows) // VECTORS_AN_ANCHOR, 2, MAX_ANCHORS))
     # With several threads, its sums come out differently from run to run.
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Many vectors may be equal.
         kmeans = KMeans(count, n_init=1, max_iter=_STEPS, random_state=0)
-        kmeans.fit(_unit(sample - centre))
+        kmeans.fit(unit_vectors(sample - centre))
     is_kept = np.bincount(kmeans.labels_, minlength=count) >= FEWEST_MEMBERS
     # Rounded, since a model file holds a user table's anchors as text.
-    return np.vstack([centre, _unit(kmeans.cluster_centers_[is_kept])]).astype(float).round(4)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors * inverse(np.linalg.norm(vectors, axis=1, keepdims=True))
+    return (
+        np.vstack([centre, unit_vectors(kmeans.cluster_centers_[is_kept])]).astype(float).round(4)
+    )

@@ -9,7 +9,7 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.scoring.topk import blocks
 from graftrec.scoring.vectors import VectorScorer
-from graftrec.util.sparse import inverse
+from graftrec.util.sparse import unit_vectors
 
 
 @dataclass(frozen=True)
@@ -55,23 +55,19 @@ class EmbeddingScorer(VectorScorer):
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        return _unit(self.items * self.strengths)
+        return unit_vectors(self.items * self.strengths)
 
 
 def joined_embeddings(data: Dataset, columns: list[str], items: np.ndarray) -> np.ndarray:
     """These items' embeddings end to end, each scaled to unit length."""
-    return np.hstack([_unit(data.item_embeddings[name][items]) for name in columns])
+    return np.hstack([unit_vectors(data.item_embeddings[name][items]) for name in columns])
 
 
 def centred(embeddings: np.ndarray, mean: np.ndarray) -> np.ndarray:
     """Less their mean, which would make every cosine high, and of unit length."""
-    return _unit(embeddings - mean)
+    return unit_vectors(embeddings - mean)
 
 
 def kernel(vectors: np.ndarray, landmarks: np.ndarray, sharpness: float) -> np.ndarray:
     values = vectors @ (sharpness * landmarks.T) - sharpness
     return np.exp(values, out=values)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors * inverse(np.linalg.norm(vectors, axis=1))[:, None]

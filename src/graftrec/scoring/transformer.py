@@ -11,7 +11,7 @@ from graftrec.scoring.query import Query
 from graftrec.scoring.scores import Scores
 from graftrec.scoring.topk import place_in_run
 from graftrec.scoring.vectors import DotScorer, DotScores
-from graftrec.util.sparse import inverse
+from graftrec.util.sparse import unit_vectors
 
 _EPSILON = 1e-5
 """That of PyTorch's layer norm."""
@@ -84,7 +84,7 @@ class TransformerScorer(DotScorer):
 
     @cached_property
     def _directions(self) -> np.ndarray:
-        return self.items * inverse(np.linalg.norm(self.items, axis=1))[:, None]
+        return unit_vectors(self.items)
 
 
 @kernel

@@ -36,6 +36,11 @@ def unit_rows(matrix: sp.csr_array) -> sp.csr_array:
     return scaled(matrix, inverse(matrix.power(2).sum(axis=1), 0.5))
 
 
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
+    """`unit_rows` for a dense array. A row of zeros stays as it is."""
+    return vectors * inverse(np.linalg.norm(vectors, axis=1))[:, None]
+
+
 def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
     """The same entries, holding other values."""
     arrays = values.astype(np.float32), matrix.indices, matrix.indptr

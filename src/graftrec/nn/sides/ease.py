@@ -9,7 +9,7 @@ from graftrec.nn.graph import Graph
 from graftrec.nn.network import Train, Vectors
 from graftrec.nn.sides.side import Side
 from graftrec.scoring import LinearScorer, SubsetScorer
-from graftrec.util.sparse import inverse
+from graftrec.util.sparse import inverse, unit_vectors
 
 _PASSES = 3
 
@@ -35,5 +35,4 @@ class EaseSide(Side):
                 items = factor.T @ items
         mix, strengths, _ = np.linalg.svd(items.T @ items, hermitian=True)
         root = strengths**0.25
-        sides = users @ mix * root, items @ mix * inverse(root)
-        return Vectors(*(x * inverse(np.linalg.norm(x, axis=1))[:, None] for x in sides))
+        return Vectors(unit_vectors(users @ mix * root), unit_vectors(items @ mix * inverse(root)))
