@@ -187,3 +187,11 @@ def test_the_commands_take_files_of_lists(cli, ease, lists, tmp_path, monkeypatc
     assert cli(*command, "a=lists.csv", "--report", "page.html")[0] == 0
     assert "NAME=FILE" in cli(*command, "lists.csv")[2]
     assert cli(*command, "a=lists.csv", "--report", "lists.csv")[0] == 2
+
+
+@pytest.mark.parametrize("listed_by", ["user", "session_id"])
+def test_lists_are_scored_against_one_click_for_each_session(listed_by):
+    test = pd.DataFrame({"session_id": ["a", "b"], "item": [1, 2]})
+    lists = pd.DataFrame({listed_by: ["a", "a", "b"], "item": [3, 1, 3], "rank": [1, 2, 1]})
+
+    assert graftrec.evaluate(lists, test, k=2)["mrr@2"] == 0.25

@@ -12,9 +12,11 @@ from graftrec.data.dataset import Dataset
 from graftrec.data.schema import Schema
 from graftrec.evaluation.metrics import list_lengths, measure
 from graftrec.evaluation.ranked_lists import RankedLists
+from graftrec.io.columns import id_column, session_columns
 from graftrec.io.events import read_later_events
 from graftrec.io.item_lists import ItemSource
 from graftrec.io.read import read_dataset
+from graftrec.io.sources import read_table
 from graftrec.io.table import Source
 from graftrec.messages import GraftrecError, count, note
 from graftrec.model.file.format import looks_like_model
@@ -70,8 +72,13 @@ def evaluate(
 
 
 def _evaluate_lists(source: Source, test: Source, ks: list[int], rules: Schema) -> dict[str, float]:
+    table = read_table(test, "events")
+    if rules.user_col is None and id_column(table, "user", Schema()) is None:
+        # Each list is then for a session, which a fit would not keep as a user.
+        sessions = rules.column("session") or next(iter(session_columns(table)), None)
+        rules = rules.with_(user_col=sessions, session_col="none") if sessions else rules
     # One event for each user is implausible in a training log, but usual in a test file.
-    data, _ = read_dataset(test, None, None, rules.with_(check=False))
+    data, _ = read_dataset(table, None, None, rules.with_(check=False))
     lists = RankedLists.read(source, data.rules, data.users.subset(data.active_users), data.items)
     relevant = data.liked[data.active_users]
     relevant.resize(lists.tested, len(lists.catalogue))

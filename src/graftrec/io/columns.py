@@ -75,7 +75,7 @@ def event_columns(table: Table, rules: Schema, *, insist: bool = True) -> Schema
         found[role] = found[role] or _recognise(table, role, rules, taken)
         found[role] = found[role] or _recognise_loosely(table, role, rules, found)
         if role == "user" and not (found["user"] or found["session"] or rules.literal):
-            found["session"] = next(iter(_session_columns(table)), None)
+            found["session"] = next(iter(session_columns(table)), None)
     if not table.has_header:
         is_anonymous = not insist and rules.user_col is None
         by_position = _by_position(table, found, "session" if is_anonymous else "user")
@@ -101,7 +101,7 @@ def holds_baskets(orders: Column, users: Column) -> bool:
     return len(pairs) < rows.sum() and len(pairs) <= 1.1 * len(orders.filled)
 
 
-def _session_columns(table: Table) -> list[str]:
+def session_columns(table: Table) -> list[str]:
     """The columns that are named for sessions, and then those that are named for orders."""
     found = [name for name in table.names if plain(name) in SESSION_NAMES]
     return sorted(found, key=lambda name: plain(name) not in USUAL_NAMES["session"])
@@ -148,7 +148,7 @@ def key_column(table: Table, role: str, rules: Schema) -> str:
 
 def sole_role(table: Table, rules: Schema) -> str | None:
     """The role, user or item, of a table that has only such ids and so cannot be events."""
-    if not table.has_header or rules.owner_col or rules.item_col or _session_columns(table):
+    if not table.has_header or rules.owner_col or rules.item_col or session_columns(table):
         return None
     user, item = (id_column(table, role, rules) for role in ("user", "item"))
     role, other = ("user", "item") if user else ("item", "user")
