@@ -95,3 +95,15 @@ def test_an_index_finds_nearly_all_of_the_best_under_any_filter(share, monkeypat
     exact = vectors.DotScores(users, items).top(10, within)
     assert within.permits(found.items).all()
     assert (found.items[:, :, None] == exact.items[:, None]).any(axis=2).mean() > 0.95
+
+
+@pytest.mark.skipif(not index.HAS_FAISS, reason="search is exact on macOS")
+def test_under_a_narrow_filter_users_get_the_same_items_alone_as_together():
+    rng = np.random.default_rng(0)
+    items, users = (rng.normal(size=(x, 16)).astype("f") for x in (9000, 30))
+    found = index.VectorIndex.for_vectors(items)
+
+    for allowed in rng.random((5, 9000)) < 0.05:
+        alone = np.vstack([found.search(items, user[None], 10, allowed) for user in users])
+        np.testing.assert_array_equal(found.search(items, users, 10, allowed), alone)
+        assert allowed[alone].all()
