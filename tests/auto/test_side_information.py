@@ -1,6 +1,7 @@
 """The default model with embeddings, links and a goal, on planted data that needs each."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -103,6 +104,8 @@ def test_a_new_user_is_served_through_their_friends_at_once(tmp_path):
     assert set(picks["basis"]) == {"links"}
     assert picks["why"].str.startswith("Liked by people in your network").all()
     assert worth(model)["user links", "new users"].low > 0
+    fans = EVENTS[EVENTS["user"] != 3]["item"].value_counts()
+    assert fans[model.recommend("stranger", k=1)["item"].astype(int).item()] == fans.max()
 
 
 def test_a_new_item_is_served_through_its_links_at_once():
@@ -116,15 +119,20 @@ def test_a_new_item_is_served_through_its_links_at_once():
 
 
 @pytest.mark.parametrize("role", ["user", "item"])
-def test_link_scorers_take_one_hop_and_two(role):
+def test_link_scorers_match_dense_walks_over_the_links(role):
     data, _ = read_dataset(EVENTS, None, None, Schema(), user_links=FRIENDS, item_links=CITATIONS)
     scorer = {"user": UserLinks, "item": ItemLinks}[role]({}).fit(data, FitContext())
 
     given, liked = getattr(data, f"{role}_links").toarray(), data.liked.toarray()
     both = np.maximum(given, given.T / 2)
     hop = both / np.sqrt(np.outer(both.sum(axis=1), both.sum(axis=0)))
-    reach = hop + scorer.second_hop * hop @ hop
-    expected = liked @ reach if role == "item" else (reach - np.diag(reach.diagonal())) @ liked
+    if role == "item":
+        expected = liked @ (hop + scorer.second_hop * hop @ hop)
+    else:
+        others = 1 - np.eye(USERS)
+        reach = (hop + scorer.onward * hop @ hop) * others
+        reach = (reach + scorer.onward * reach @ hop) * others
+        expected, scorer = reach @ liked, replace(scorer, reached=USERS)
     np.testing.assert_allclose(
         scorer.score(Query.from_dataset(data, np.arange(USERS))), expected, atol=1e-5
     )

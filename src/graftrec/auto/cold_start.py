@@ -2,7 +2,8 @@
 
 Validation has few cold items, and free weights learn which of them happened to sell: on MovieLens
 that ranked other cold items 7% worse than the prior did. So validation learns only one weight for
-each kind of side information, and how likely a like is at each level of the mix.
+each kind of side information, one for the collaborative scorers together, and how likely a like is
+at each level of the mix.
 """
 
 from collections.abc import Collection, Iterable
@@ -12,6 +13,7 @@ import numpy as np
 
 from graftrec.auto.ranker_data import CandidateSet
 from graftrec.auto.ranker_trainer import RankerFit, RankerTrainer
+from graftrec.auto.report import ndcg_of
 from graftrec.ranking.rankers import LinearRanker, MlpRanker
 
 KNOTS = np.array([0, 0.1, 0.25, 0.5, 1.5], np.float32)
@@ -19,29 +21,37 @@ KNOTS = np.array([0, 0.1, 0.25, 0.5, 1.5], np.float32)
 is flat: validation has few such items, and one rare word can put an item there."""
 LEAST_SLOPE = 0.05
 """Added to every slope, since a flat stretch would lose the order."""
+FACTORS = np.array([0, 0.25, 0.5, 1, 2, 4], np.float32)
+"""What a group's prior weights may be multiplied by. Of equally good ones the first is taken."""
+PRIOR_PULL = 0.005
+"""A factor other than 0 or 1 must gain this share of NDCG, which is about validation's noise."""
 
 
 def weigh_sources(
-    candidates: CandidateSet, prior: LinearRanker, sources: Iterable[Collection[str]]
+    candidates: CandidateSet, prior: LinearRanker, groups: Iterable[Collection[str]]
 ) -> tuple[LinearRanker, np.ndarray]:
-    """`prior` with one learned factor for each kind of side information, and its columns.
+    """`prior` with one learned factor for each group of signals, and its columns.
 
-    `sources` has the signals of each. One that does not help is left out, unless it is the first.
+    The factors are searched for by NDCG. The rankers' loss would all but drop the content scorer,
+    whose few very high scores are poor probabilities and yet well ordered.
     """
     weights = prior.linear[:-1]
     signals = np.array([name.rpartition(":")[0] for name in prior.features])
-    groups = [own for own in (np.isin(signals, [*x]) * weights for x in sources) if own.any()]
-    if len(groups) < 2:
+    own = [x for x in (np.isin(signals, [*each]) * weights for each in groups) if x.any()]
+    if len(own) < 2:
         return prior, np.arange(len(weights))
-    mixes = np.column_stack([each / each.sum() for each in groups]).astype(np.float32)
-    names = [f"{at}:mix" for at in range(len(groups))]
-    start = LinearRanker(names, np.array([*map(np.sum, groups), 0], np.float32))
-    optional = [str(at) for at in range(1, len(groups))]
-    mixed = replace(candidates, values=candidates.values @ mixes)
-    learned = RankerTrainer(mixed, start, optional, names).fit(["linear"], 0).linear_ranker
-    if not learned.features:
-        return prior, np.arange(len(weights))
-    fresh = mixes[:, np.isin(names, learned.features)] @ learned.linear[:-1]
+    mixes = candidates.values @ np.column_stack(own)
+
+    def ndcg(factors: np.ndarray) -> float:
+        scores = mixes @ factors
+        worth = ndcg_of([candidates], [scores]).mean() if factors.any() else -1
+        return float(worth * (1 - PRIOR_PULL * np.count_nonzero(factors * (factors - 1))))
+
+    factors = np.ones(len(own), np.float32)
+    for at in [*reversed(range(len(own)))] * 2:
+        tried = np.where(np.arange(len(own)) == at, FACTORS[:, None], factors)
+        factors = max(tried, key=ndcg)
+    fresh = factors @ np.array(own)
     columns = np.flatnonzero((fresh > 0) | (weights == 0))
     linear = np.r_[fresh[columns] * weights.sum() / fresh.sum(), prior.linear[-1]]
     return LinearRanker([prior.features[x] for x in columns], linear.astype(np.float32)), columns

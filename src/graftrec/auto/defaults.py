@@ -95,7 +95,7 @@ def _prior(
         scorer = scorers[signal.scorer]
         suits = scorer.reads_item_features if is_cold else not isinstance(scorer, AppealScorer)
         # A model of the next item adds little to a list for a whole period, and is slow to serve.
-        suits &= is_next or name != "sasrec" or not purpose.live
+        suits &= is_next or name != "sasrec" or purpose.next_item or not purpose.live
         # A random split hides items between their neighbours in the file, unlike the future.
         suits &= is_next or data.events.has_times or name != "sequence"
         suits &= (
@@ -117,7 +117,10 @@ def _prior(
     lift = (LIFT / 3 if segment.items == "repeat" else LIFT) / (sum(shares.values()) or 1)
     weights = {f"{name}:z": lift * share for name, share in shares.items()}
     if not is_cold:
-        weights |= {f"{name}:log": 0 for name in shares}
+        # Friends' likes already follow popularity. Its logarithm beside them fits the tail better,
+        # but cost new users 1.5% of NDCG@10 on Last.fm's validation rows.
+        linked = [x for x in shares if signals[x].kind == "user link" and not has_history]
+        weights |= {f"{name}:log": 0 for name in linked or shares}
         weights |= {f"{x}:gap": 0 for x in shares if scorers[signals[x].scorer].gives_logits}
     if has_history:
         # EASE shrinks the scores of users that it was fitted on, so its scale would mislead.

@@ -28,6 +28,8 @@ NEAR_BEST_SINGLE = 0.985
 than that, the best of a dozen signals owes its lead to luck. Users with no history have too few
 signals for that."""
 _NONLINEAR_SECONDS = 3
+_FOR_STRANGERS = 0.02
+"""The least share of popularity for users with no history, since some have no links either."""
 
 
 @dataclass(frozen=True)
@@ -108,11 +110,13 @@ class BlendTrainer:
         self, prior: LinearRanker, candidates: CandidateSet, check: CrossValidation
     ) -> RankerFit:
         sources = {x: names for x, names in self.sources.items() if x.startswith("item")}
-        # Any other scorer knows a cold item only by the item table, so it counts as part of that.
+        # Any other scorer places a cold item among the liked ones by the item table. That is worth
+        # more on Amazon Beauty than on CiteULike, so it has a weight of its own.
         others = [*set(self.specs).difference(*sources.values())]
         table = next((x for x in sources if x != "item links"), "item")
-        sources = {table: sources.pop(table, []) + others, **sources}
-        prior, columns = weigh_sources(candidates, prior, sources.values())
+        sources = {table: sources.pop(table, []), **sources}
+        prior, columns = weigh_sources(candidates, prior, [*sources.values(), others])
+        sources[table] += others
         candidates = replace(candidates, values=candidates.values[..., columns])
         signals = np.array([name.rpartition(":")[0] for name in prior.features])
         for source, names in sources.items():
@@ -153,6 +157,8 @@ class BlendTrainer:
         if kind == "warm":
             least = singles[best] * (1 if mode == "none" else NEAR_BEST_SINGLE)
             fit = _no_worse_than(fit, trainer, candidates, best, least)
+            if mode == "none" and not any(self._is_for_anyone(x) for x in fit.ranker.sources):
+                fit = trainer.towards(fit, "popularity:z", _FOR_STRANGERS)
         for source, names in self.sources.items():
             if mode == "history" and set(names) & set(fit.ranker.sources):
                 check.without.setdefault(source, {})[kind] = trainer.without(names)
@@ -160,6 +166,9 @@ class BlendTrainer:
 
     def _serves_cold_users(self, signal: str) -> bool:
         return signal == "popularity" or (self.specs[signal].source or "").startswith("user")
+
+    def _is_for_anyone(self, signal: str) -> bool:
+        return signal == "popularity" or self.specs[signal].kind == "trend"
 
     def _pruned_priors(self, trained: dict[str, Ranker]) -> dict[str, Ranker]:
         """The priors, less the signals that did not help any trained ranker of warm items."""

@@ -16,7 +16,7 @@ class ItemLinks(ClosedForm):
 
 
 class UserLinks(ClosedForm):
-    """What the users who are one or two links away like."""
+    """What the users who are up to three links away like."""
 
     uses = frozenset({"user link"})
 

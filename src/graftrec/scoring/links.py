@@ -44,16 +44,16 @@ class ItemLinkScorer(LinearScorer):
 
 @dataclass(frozen=True)
 class UserLinkScorer(Scorer):
-    """Scores the items that are liked by users who are one or two links away."""
+    """Scores the items that are liked by users who are up to three links away."""
 
     links: sp.csr_array
     """Users x users, from `link_weights`."""
     liked: sp.csr_array
-    second_hop: float = 2.0
-    """The weight of two hops, where one counts 1. On Last.fm's validation rows, friends of friends
-    say more about a new user than friends do."""
+    onward: float = 1.5
+    """What a further hop counts for, where staying counts 1. On Last.fm's validation rows, friends
+    of friends say more about a new user than friends do, and a third hop adds 1%."""
     reached: int = 100
-    """How many of the nearest users count."""
+    """How many of the nearest users count after each hop."""
 
     @classmethod
     def from_dataset(cls, data: Dataset) -> Self:
@@ -98,14 +98,17 @@ class UserLinkScorer(Scorer):
         """For each of the query's users, the weight of each other user."""
         size = self.links.shape[0]
         others = ItemFilter(Query.from_single_items(query.users.clip(0, size - 1), size).history)
-        found = SparseScores(self._links_of(query), self._onward).top(self.reached, others)
-        rows, places = np.nonzero(found.scores > 0)
-        pairs = found.scores[rows, places], (rows, found.items[rows, places])
-        return sp.csr_array(pairs, (len(query), size))
+        nearest = self._links_of(query)
+        for _ in range(2):
+            found = SparseScores(nearest, self._onward).top(self.reached, others)
+            rows, places = np.nonzero(found.scores > 0)
+            pairs = found.scores[rows, places], (rows, found.items[rows, places])
+            nearest = sp.csr_array(pairs, nearest.shape)
+        return nearest
 
     @cached_property
     def _onward(self) -> sp.csr_array:
-        return _onward(self.links, self.second_hop)
+        return _onward(self.links, self.onward)
 
 
 def link_weights(links: sp.csr_array) -> sp.csr_array:
@@ -116,6 +119,6 @@ def link_weights(links: sp.csr_array) -> sp.csr_array:
     return only_entries(weights, is_kept)
 
 
-def _onward(links: sp.csr_array, second_hop: float) -> sp.csr_array:
-    """What follows a first hop: staying there, or taking a second."""
-    return sp.eye_array(links.shape[0], dtype=np.float32, format="csr") + second_hop * links
+def _onward(links: sp.csr_array, weight: float) -> sp.csr_array:
+    """What follows a hop: staying there, or taking another, which has this `weight`."""
+    return sp.eye_array(links.shape[0], dtype=np.float32, format="csr") + weight * links
