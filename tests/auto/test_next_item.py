@@ -87,3 +87,17 @@ def test_a_visitor_to_a_news_site_gets_what_is_read_now(validate):
     model = graftrec.fit(events, validate=validate, quiet=True)
 
     assert (model.recommend("visitor", k=5)["item"] > 80).all()
+
+
+@pytest.mark.parametrize("owner", ["session_id", "user"])
+def test_sessions_with_no_clock_are_taken_to_arrive_in_the_order_of_their_rows(owner, tmp_path):
+    rng, session = np.random.default_rng(0), np.arange(900).repeat(3)
+    article = PAGES[(100 * (session / 900) ** 2 + rng.integers(6, size=len(session))).astype(int)]
+    events = pd.DataFrame({owner: session, "item": article})
+    if owner == "user":
+        events["time"] = events.groupby("user").cumcount() + 1
+
+    graftrec.fit(events, validate="last", quiet=True).save(tmp_path / "m")
+    graftrec.update(tmp_path / "m", events=events.tail(3).assign(**{owner: 900}))
+
+    assert graftrec.load(tmp_path / "m").recommend("visitor", k=5)["item"].isin(PAGES[81:]).all()

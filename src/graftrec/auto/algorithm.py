@@ -10,7 +10,7 @@ from pydantic import PositiveFloat
 from graftrec.algorithm import Algorithm, FitContext, FitResult, Settings, SingleScorerAlgorithm
 from graftrec.auto.defaults import Purpose, catalogue_of, default_blend
 from graftrec.auto.nonlinear_rankers import RANKER_TRAINERS
-from graftrec.auto.order import Order
+from graftrec.auto.order import Order, is_of_sessions
 from graftrec.auto.ranker_training import BlendTrainer
 from graftrec.auto.scorer_training import ScorerTrainer
 from graftrec.auto.scorers import DEFAULT_SCORERS, Needs, ScorerSpec
@@ -76,7 +76,8 @@ class Auto(Algorithm):
 
     def check(self, data: Dataset) -> None:
         carts = self.config.scorers is not None and has_baskets(data, repeats=True)
-        has = Needs(data := data.with_sessions_as_users(), True, carts)
+        of_sessions = is_of_sessions(data)
+        has = Needs(data := data.with_sessions_as_users(), True, carts, of_sessions)
         for name in (x for x in self.asked if x != "default"):
             if (needs := self.specs[name].needs) not in has:
                 raise GraftrecError(
@@ -93,14 +94,13 @@ class Auto(Algorithm):
         rng, trainer = np.random.default_rng(run.seed), self._trainer()
         holdout = holdout.for_data(data)
         order = Order.from_dataset(data, holdout.kind == "last", run.seed)
-        is_live = order.is_informative and holdout.kind not in ("last", "random")
-        data, purpose = (
-            order.data,
-            Purpose(holdout.kind == "last", is_live, has_baskets(data, holdout.repeats)),
-        )
-        needs = Needs(data, purpose.next_item or purpose.live, purpose.carts)
+        of_sessions = holdout.kind == "last" and is_of_sessions(data)
+        is_live = of_sessions or (order.is_informative and holdout.kind not in ("last", "random"))
+        purpose = Purpose(holdout.kind == "last", is_live, has_baskets(data, holdout.repeats))
+        data = order.data
+        needs = Needs(data, purpose.next_item or purpose.live, purpose.carts, of_sessions)
 
-        if (split := self._split(data, holdout, rng, run)) is None:
+        if (split := self._split(needs, holdout, rng, run)) is None:
             run.reporter.say("fitting on all events")
             data = data.with_sessions_as_users()
             scorers = trainer.fit_within_budget(
@@ -121,12 +121,14 @@ class Auto(Algorithm):
         return replace(result, validation=ValidationResult(**choices["result"]))
 
     def refit(self, data: Dataset, earlier: Combiner, run: FitContext) -> FitResult:
-        order = Order.from_dataset(data, _reads_last_items(earlier), run.seed)
+        assert isinstance(earlier, Blend)
+        order = Order.from_dataset(data, earlier.is_for_next_item, run.seed)
         return self._refitted(earlier, self.asked, self._trainer(), order.data, run)
 
     def _split(
-        self, data: Dataset, holdout: Holdout, rng: np.random.Generator, run: FitContext
+        self, has: Needs, holdout: Holdout, rng: np.random.Generator, run: FitContext
     ) -> ColdStartSplit | None:
+        data = has.data
         if (split := holdout.split(data, rng, any_repeats=True)) is None:
             return None
         if run.seconds_left < 1 + 6 * DEFAULT_SCORERS["walk"].seconds(data):
@@ -134,7 +136,7 @@ class Auto(Algorithm):
             return None
         if not self.can_validate(data):
             return None
-        cold = ColdStartSplit.from_split(split, rng)
+        cold = ColdStartSplit.from_split(split, rng, has.is_of_sessions)
         return cold if len(cold.tuning.users) > 1 else None
 
     def _choose(
@@ -223,12 +225,6 @@ class Auto(Algorithm):
             elif name not in DEFAULT_SCORERS or name in single_scorer_models():
                 settings |= {f"{name}.{key}": x for key, x in algorithm.settings.items()}
         return settings
-
-
-def _reads_last_items(blend: Combiner) -> bool:
-    """Whether a blend's ordinary lists predict the next item."""
-    assert isinstance(blend, Blend)
-    return any(blend.signals[name].view == "last" for name in blend.signals_of("history/warm"))
 
 
 def _own_settings(name: str, settings: Settings) -> Settings:

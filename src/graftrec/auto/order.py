@@ -45,6 +45,11 @@ class Order:
         return cls(data, is_step.sum() < FEWEST_STEPS or _beats_shuffle(sequence, is_step, rng))
 
 
+def is_of_sessions(data: Dataset) -> bool:
+    """Whether a log has sessions and no users, or numbers each user's steps as such logs do."""
+    return not len(data.events) or data.events.times_count_steps
+
+
 def _some_sequences(data: Dataset, seed: int) -> Sequences:
     data = data if len(data.events) else data.with_sessions_as_users()
     draws = np.random.default_rng(seed).random(len(data.active_users))

@@ -50,12 +50,14 @@ class Needs:
     predicts_next: bool
     """Whether a ranker will be trained for the next item."""
     completes_carts: bool = False
+    is_of_sessions: bool = False
+    """Whether its users are sessions, whose rows are taken to be in the order of arrival."""
 
     def __contains__(self, need: str | None) -> bool:
         data = self.data
         return {
             None: True,
-            "times": data.events.has_times,
+            "times, or a log of sessions": data.events.has_times or self.is_of_sessions,
             "times or an order": data.events.has_times or self.predicts_next,
             "validation on the next item": self.predicts_next,
             "baskets": self.completes_carts,
@@ -107,9 +109,8 @@ class ScorerSpec:
 
 
 def _trend(half_life: float, weight: float) -> ScorerSpec:
-    return ScorerSpec(
-        lambda _: Trend({"half_life": half_life}), {"": weight}, "times", kind="trend"
-    )
+    needs = "times, or a log of sessions"
+    return ScorerSpec(lambda _: Trend({"half_life": half_life}), {"": weight}, needs, kind="trend")
 
 
 def _embedding(first: int, last: int | None, needs: str) -> ScorerSpec:

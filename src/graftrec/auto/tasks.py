@@ -66,11 +66,19 @@ class ColdStartSplit:
     ordinary: sp.csr_array
     """The likes that the split would have held out in any case."""
     withheld_items: np.ndarray
+    arrival: np.ndarray | None = None
+    """If the users are sessions, when each began. The latest are then the withheld ones, since
+    every session that a model serves begins after those that it learned from."""
 
     @classmethod
-    def from_split(cls, split: Split, rng: np.random.Generator) -> "ColdStartSplit":
-        users, items = _some(split.train.active_users, rng), _some(split.train.active_items, rng)
-        return cls(split.with_cold_start(users, items), split.held_out.wanted, items)
+    def from_split(
+        cls, split: Split, rng: np.random.Generator, of_sessions: bool = False
+    ) -> "ColdStartSplit":
+        active, arrival = split.train.active_users, _arrival(split.data) if of_sessions else None
+        users, items = _some(active, rng), _some(split.train.active_items, rng)
+        if arrival is not None:
+            users = active[np.argsort(-arrival[active])[: len(users)]]
+        return cls(split.with_cold_start(users, items), split.held_out.wanted, items, arrival)
 
     @property
     def train(self) -> Dataset:
@@ -102,7 +110,12 @@ class ColdStartSplit:
     def task(self, has_history: bool, rng: np.random.Generator) -> RankingTask:
         """For users with training rows, or for those with none."""
         train, whole = self.train, self._of_newcomers
-        if not has_history and self.split.by_time and not self.split.is_cut:
+        if (
+            not has_history
+            and self.split.by_time
+            and not self.split.is_cut
+            and self.arrival is None
+        ):
             # A split of each user's last events reaches far back, and a visitor comes now.
             latest = self.split.held_out.likes.latest
             later = TimeQuantiles.from_dataset(self.split.data).later_share(latest.data)
@@ -133,7 +146,10 @@ class ColdStartSplit:
         steps = steps[np.argsort(turn, kind="stable")][
             place_in_run(np.sort(turn)) < MAX_STEPS_A_USER
         ]
-        steps = steps[np.sort(rng.permutation(len(steps))[:MAX_QUERIES])]
+        chosen = rng.permutation(len(steps))
+        if self.arrival is not None:
+            chosen = np.argsort(-self.arrival[events.user[steps]], kind="stable")
+        steps = steps[np.sort(chosen[:MAX_QUERIES])]
 
         counts = np.minimum(steps - starts[steps], MAX_PREFIX)
         rows = np.repeat(np.arange(len(steps), dtype=np.int32), counts)
@@ -190,6 +206,14 @@ def has_baskets(data: Dataset, repeats: bool) -> bool:
     if not len(data.events) or not (repeats or (data.events.basket != NO_SESSION).any()):
         return False
     return bool(np.count_nonzero(np.diff(data.baskets.items.indptr) > 1) >= FEWEST_BASKETS)
+
+
+def _arrival(data: Dataset) -> np.ndarray:
+    """The time of each user's first event or, in a log with no clock, the position of its row."""
+    events = data.events if data.events.has_clock else data.events.timed_by_rows()
+    first = np.full(len(data.users), np.inf)
+    np.fmin.at(first, events.user, events.time)
+    return first
 
 
 def _as_users(events: Events, users: np.ndarray) -> Events:

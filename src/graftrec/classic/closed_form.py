@@ -76,7 +76,7 @@ class Trend(ClosedForm):
         """A like's weight halves once this share of all likes has come since."""
 
     def fit(self, data: Dataset, run: FitContext) -> TrendScorer:
-        return TrendScorer.from_dataset(data, self.config.half_life)
+        return TrendScorer.from_dataset(data, self.config.half_life, not data.events.has_clock)
 
 
 class GoalTrend(Trend):

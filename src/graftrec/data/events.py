@@ -162,6 +162,27 @@ class Events:
         return bool(len(known) and known.min() < known.max())
 
     @property
+    def times_count_steps(self) -> bool:
+        """Whether the times only number each user's events 1, 2, 3, and so are no common clock."""
+        if not self.has_times or (first := self.time.min()) not in (0, 1):
+            return False
+        # Some steps may be missing, as they are after a filter or a split.
+        if np.count_nonzero(self.time == first) < 0.8 * len(np.unique(self.user)):
+            return False
+        times = self.time[np.lexsort((self.time, self.user))]
+        return not ((np.diff(times) == 0) & (np.diff(self.user) == 0)).any()
+
+    @property
+    def has_clock(self) -> bool:
+        """Whether the times say which of two users' events came first."""
+        return self.has_times and not self.times_count_steps
+
+    def timed_by_rows(self) -> "Events":
+        """With each row's position as its time. Dated events stay, and count as the latest."""
+        is_dated = self.time >= EARLIEST_EPOCH_SECONDS
+        return replace(self, time=np.where(is_dated, 2**31 + self.time, self.order))
+
+    @property
     def is_positive(self) -> np.ndarray:
         """Which events speak for their item, unlike a return, a dislike or an undoing."""
         return ~(self._is_negative() | (self.weight <= 0) | (self.quantity <= 0))

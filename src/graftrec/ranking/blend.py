@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from graftrec.data.dataset import Dataset
+from graftrec.data.vocabulary import UNKNOWN
 from graftrec.ranking.candidates import SEGMENTS, repeat_candidates, unseen_candidates
 from graftrec.ranking.combiner import Combiner, ModelScores
 from graftrec.ranking.features import Constants, RankerFeatures, Reference, Signal
@@ -45,11 +46,19 @@ class Blend(Combiner):
 
     def modes(self, query: Query) -> np.ndarray:
         modes = np.where(query.has_history, "history", "none")
-        if query.is_live is not None and "next/warm" in self.rankers:
-            modes[query.is_live & query.has_history] = "next"
+        if "next/warm" in self.rankers:
+            # In a model of sessions, a stranger's history is a new session, whatever its times.
+            is_live = (query.users == UNKNOWN) & self.is_for_next_item
+            is_live |= query.is_live is not None and query.is_live
+            modes[is_live & query.has_history] = "next"
         if "cart/warm" in self.rankers:
             modes[query.has_cart] = "cart"
         return modes
+
+    @cached_property
+    def is_for_next_item(self) -> bool:
+        """Whether its ordinary lists predict the next item."""
+        return any(self.signals[name].view == "last" for name in self.signals_of("history/warm"))
 
     def scores(self, query: Query, mode: str) -> "BlendScores":
         parts = self.scorers, self.signals, self.item_stats, self.reference, self.constants

@@ -75,18 +75,23 @@ class TrendScorer(PopularityScorer):
 
     half_life: float
     """As a share of all likes, so that it suits a week's log and a decade's alike."""
+    by_rows: bool = False
+    """Whether the log had no clock, so that a like's age is read from the position of its row."""
 
     @classmethod
-    def from_dataset(cls, data: Dataset, half_life: float) -> Self:
+    def from_dataset(cls, data: Dataset, half_life: float, by_rows: bool = False) -> Self:
+        if by_rows:
+            events, guests = data.events.timed_by_rows(), data.guests.timed_by_rows()
+            data = replace(data, events=events, guests=guests)
         quantiles, totals = TimeQuantiles.from_dataset(data), np.zeros(len(data.items))
         for strength, latest in data.likes, data.anonymous_likes:
             fading = np.exp2(quantiles.later_share(latest.data) / -half_life)
             weights = np.where(np.isnan(latest.data), 0, strength.data * fading)
             totals += np.bincount(strength.indices, weights, len(data.items))
-        return cls((totals / max(totals.sum(), 1e-30)).astype(np.float32), half_life)
+        return cls((totals / max(totals.sum(), 1e-30)).astype(np.float32), half_life, by_rows)
 
     def with_events(self, data: Dataset) -> Self:
-        return self.from_dataset(data, self.half_life)
+        return self.from_dataset(data, self.half_life, self.by_rows)
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,6 @@ class GoalTrendScorer(TrendScorer):
     """The trend of the goal's events alone, such as purchases."""
 
     @classmethod
-    def from_dataset(cls, data: Dataset, half_life: float) -> Self:
+    def from_dataset(cls, data: Dataset, half_life: float, by_rows: bool = False) -> Self:
         events, guests = (x[data.is_goal(x)] for x in (data.events, data.guests))
-        return super().from_dataset(replace(data, events=events, guests=guests), half_life)
+        return super().from_dataset(replace(data, events=events, guests=guests), half_life, by_rows)
