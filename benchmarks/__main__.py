@@ -11,6 +11,7 @@ COMMANDS = {
     "features": "Time each feature through Python, the command line and HTTP.",
     "epochs": "Time a training epoch beside other libraries, on two processes or on a GPU.",
     "behaviour": "Measure side information, fold-in, reasons, new items and diversity.",
+    "goal": "How well --goal buy predicts purchases, beside hand-set weights.",
     "distillation": "How much accuracy exported vectors keep, beside two other methods.",
     "load": "Requests a second from the server, beside a bare FastAPI app.",
 }

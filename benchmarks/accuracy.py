@@ -21,11 +21,12 @@ from benchmarks.folders import Split, metrics
 from benchmarks.measuring import GRAFTREC, Cost, best_time, print_header, print_row, process_cost
 
 TIMED_USERS = 5000
+SIDE_TABLES = ("users", "items", "user-links", "item-links")
 
 
 def fit(split: Split, path: Path, *flags: str) -> Cost:
     """Save a model of the split's training rows and feature tables at `path`."""
-    tables = [f"--{x.stem}={x}" for x in split.folder.iterdir() if x.stem in ("users", "items")]
+    tables = [f"--{x.stem}={x}" for x in split.folder.iterdir() if x.stem in SIDE_TABLES]
     given = [f"--validate={split.validate}", *["--repeats"] * (split.history is not None), *flags]
     return process_cost(
         [*GRAFTREC, "fit", split.folder / "train.csv", *tables, *given, "-qo", path]
@@ -70,6 +71,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("splits", nargs="+", type=Path)
     parser.add_argument("--model", action="append", help="may be repeated; default: auto")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--encoder", help="as for fit")
     parser.add_argument("--no-list-time", action="store_true", help="then implicit is not needed")
     parser.add_argument("--peers", help="a Python that has peers.txt installed: tune the peers too")
     parser.add_argument("--only", nargs="+", default=[], metavar="PEER")
@@ -78,13 +80,11 @@ def main(argv: list[str]) -> None:
     scores = "NDCG@10", "Recall@20", "MRR@20"
     times = ["lists, s", "list time / implicit's"] * (not args.no_list_time)
     print_header("split", "model", *scores, "fit, s", "peak GB", *times)
-    peers = []
+    peers, flags = [], [f"--seed={args.seed}", *[f"--encoder={args.encoder}"] * bool(args.encoder)]
     for split in map(Split.read, args.splits):
         for name in args.model or ["auto"]:
             with tempfile.TemporaryDirectory() as scratch:
-                cost = fit(
-                    split, path := Path(scratch, "m"), f"--model={name}", f"--seed={args.seed}"
-                )
+                cost = fit(split, path := Path(scratch, "m"), f"--model={name}", *flags)
                 request = {"history": split.history, "only": split.candidates}
                 picks = graftrec.load(path).recommend(split.test["user"], 20, **request)
                 found = metrics(picks.astype({"user": str, "item": str}), split.test)

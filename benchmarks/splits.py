@@ -53,6 +53,26 @@ def amazon(folder: Path) -> Tables:
     return {"events": found.events, "items": found.items.assign(attributes=codes)}
 
 
+def amazon_titles(folder: Path) -> Tables:
+    tables = amazon(folder)
+    titles = _table(folder, "titles.csv", "item", "title")
+    return tables | {"items": tables["items"].astype({"item": str}).merge(titles)}
+
+
+def lastfm_friends(folder: Path) -> Tables:
+    return {
+        "events": _table(folder, "listens.csv", "user", "item"),
+        "user-links": _table(folder, "friends.csv", "source", "target"),
+    }
+
+
+def lastfm_vectors(folder: Path) -> Tables:
+    artists = pd.read_parquet(folder / "artists.parquet")
+    vectors = artists.filter(like="vector").map(lambda x: str(x.astype(float).round(5).tolist()))
+    items = pd.concat([artists["itemID"].astype(str).rename("item"), vectors], axis=1)
+    return {"events": _table(folder, "listens.csv", "user", "item"), "items": items}
+
+
 def citeulike(folder: Path) -> Tables:
     """Line n is user or item n, and holds a count and then ids."""
     saved, tags = _lines(folder, "users.dat"), _lines(folder, "item-tag.dat")
@@ -138,8 +158,11 @@ DATA_SETS = {
     "epinions": (epinions, ["random"]),
     "gowalla": (gowalla, ["random"]),
     "diginetica": (diginetica, ["last"]),
+    "lastfm-friends": (lastfm_friends, ["random", "cold-users"]),
+    "lastfm-vectors": (lastfm_vectors, ["random", "cold-items"]),
+    "amazon-beauty+titles": (amazon_titles, ["cold-items"]),
 }
-"""Each one's reader, and the kinds of split that are made of it."""
+"""Each one's reader, and the kinds of split that are made of it. A "+" ends its folder's name."""
 
 
 def divided(kind: str, seed: int, events: pd.DataFrame, **features: pd.DataFrame) -> Tables:
@@ -178,13 +201,13 @@ def build(data: Path, output: Path, names: list[str] | None = None, seed: int = 
     """Write the splits of the data sets in `data`, and return their folders."""
     folders = []
     for name in names or DATA_SETS:
-        read, kinds = DATA_SETS[name]
-        if read is movielens and not (data / name).exists():
+        (read, kinds), folder = DATA_SETS[name], data / name.partition("+")[0]
+        if read is movielens and not folder.exists():
             graftrec.download(name, data)
-        if not (data / name).exists():
-            print(f"left out {name}: there is no {data / name}", file=sys.stderr)
+        if not folder.exists() or (read is amazon_titles and not (folder / "titles.csv").exists()):
+            print(f"left out {name}: its files are not in {folder}", file=sys.stderr)
             continue
-        tables = read(data / name)
+        tables = read(folder)
         for kind in kinds:
             files = divided(kind, seed, **tables) if "events" in tables else tables
             folders.append(write(files, output / f"{name}-{kind}"))
