@@ -10,8 +10,9 @@ from graftrec.classic.ridge import ridge
 from graftrec.data.dataset import Dataset
 from graftrec.options import Options
 from graftrec.scoring import EmbeddingScorer
-from graftrec.scoring.embeddings import centred, joined_embeddings, kernel
+from graftrec.scoring.embeddings import joined_embeddings, kernel
 from graftrec.scoring.scores import EXACT_ITEMS, times
+from graftrec.util.sparse import centred
 
 SHARPNESS, L2 = 1.5, 0.5
 SMOOTHING, SMOOTHING_L2 = 0.7, 5

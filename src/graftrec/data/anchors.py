@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
 from graftrec.data.features import BLANK, ColumnEncoder, Features
-from graftrec.util.sparse import unit_rows, unit_vectors
+from graftrec.util.sparse import centred, unit_rows, unit_vectors
 
 MAX_ANCHORS = 400
 VECTORS_AN_ANCHOR, NEAREST, SHARPNESS = 8, 12, 3
@@ -60,7 +60,7 @@ def anchor_tokens(anchors: np.ndarray, vectors: np.ndarray) -> sp.csr_array:
     """
     anchors, blocks = anchors.astype(np.float32), []
     for some in np.array_split(vectors, len(vectors) // _BLOCK_ROWS + 1):
-        cosines = (unit_vectors(unit_vectors(some) - anchors[0]) @ anchors.T).clip(min=0)
+        cosines = (centred(unit_vectors(some), anchors[0]) @ anchors.T).clip(min=0)
         cosines[:, 0] = 0
         if len(anchors) > NEAREST:
             cosines *= cosines >= np.partition(cosines, -NEAREST, axis=1)[:, [-NEAREST]]
@@ -83,7 +83,7 @@ def _fit_anchors(vectors: np.ndarray) -> np.ndarray:
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Many vectors may be equal.
         kmeans = KMeans(count, n_init=1, max_iter=_STEPS, random_state=0)
-        kmeans.fit(unit_vectors(sample - centre))
+        kmeans.fit(centred(sample, centre))
     is_kept = np.bincount(kmeans.labels_, minlength=count) >= FEWEST_MEMBERS
     # Rounded, since a model file holds a user table's anchors as text.
     return (

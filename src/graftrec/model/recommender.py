@@ -98,12 +98,25 @@ class Recommender:
             cluster: The address of a Dask scheduler, whose workers then make the lists.
         """
         ask = RecommendOptions(
-            ids, k, for_users, history, users, items, only, exclude, repeats, why
+            ids,
+            k,
+            for_users=for_users,
+            history=history,
+            users=users,
+            items=items,
+            only=only,
+            exclude=exclude,
+            where=where,
+            max_per=max_per,
+            boost=boost,
+            cart=cart,
+            repeats=repeats,
+            why=why,
+            diversify=diversify,
+            diversify_by=diversify_by,
+            cluster=cluster,
         )
-        ask = replace(ask, diversify=diversify, diversify_by=diversify_by, cluster=cluster)
-        return replace(ask, where=where, max_per=max_per, boost=boost, cart=cart).table(
-            self._contents
-        )
+        return ask.table(self._contents)
 
     def write_lists(
         self, folder: PathLike, ids: Ids | None = None, k: int = 10, **how: Any

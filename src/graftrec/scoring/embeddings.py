@@ -9,7 +9,7 @@ import numpy as np
 from graftrec.data.dataset import Dataset
 from graftrec.scoring.topk import blocks
 from graftrec.scoring.vectors import VectorScorer
-from graftrec.util.sparse import unit_vectors
+from graftrec.util.sparse import centred, unit_vectors
 
 
 @dataclass(frozen=True)
@@ -61,11 +61,6 @@ class EmbeddingScorer(VectorScorer):
 def joined_embeddings(data: Dataset, columns: list[str], items: np.ndarray) -> np.ndarray:
     """These items' embeddings end to end, each scaled to unit length."""
     return np.hstack([unit_vectors(data.item_embeddings[name][items]) for name in columns])
-
-
-def centred(embeddings: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    """Less their mean, which would make every cosine high, and of unit length."""
-    return unit_vectors(embeddings - mean)
 
 
 def kernel(vectors: np.ndarray, landmarks: np.ndarray, sharpness: float) -> np.ndarray:

@@ -63,3 +63,8 @@ def with_rows(matrix: sp.csr_array, rows: np.ndarray, fresh: sp.csr_array) -> sp
 def entry_rows(matrix: sp.csr_array) -> np.ndarray:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def centred(embeddings: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """Less their mean, which would make every cosine high, and of unit length."""
+    return unit_vectors(embeddings - mean)
