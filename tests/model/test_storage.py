@@ -93,7 +93,8 @@ def test_any_small_model_survives_saving(tmp_path_factory, rows, name):
 
 @pytest.mark.parametrize(
     ("version", "name"),
-    [(1, "graphtransfer"), (1, "ease"), (1, "popular"), (2, "auto"), (2, "neumf"), (3, "auto")],
+    [(1, "graphtransfer"), (1, "ease"), (1, "popular"), (2, "neumf")]
+    + [(version, "auto") for version in (2, 3, 4)],
 )
 def test_files_of_every_format_keep_opening(version, name):
     """The files are frozen: never fit them again. Their data is generated."""
