@@ -21,38 +21,45 @@ KNOTS = np.array([0, 0.1, 0.25, 0.5, 1.5], np.float32)
 is flat: validation has few such items, and one rare word can put an item there."""
 LEAST_SLOPE = 0.05
 """Added to every slope, since a flat stretch would lose the order."""
-FACTORS = np.array([0, 0.25, 0.5, 1, 2, 4], np.float32)
+FACTORS: tuple[float, ...] = (1, 0.5, 2, 0.25, 4)
 """What a group's prior weights may be multiplied by. Of equally good ones the first is taken."""
-PRIOR_PULL = 0.005
-"""A factor other than 0 or 1 must gain this share of NDCG, which is about validation's noise."""
+NOISE = 0.1
+"""Divided by the root of the number of cold items that validation found, it is the share of NDCG
+that a factor other than 0 or 1 must gain: 0.5% with the 400 of the Amazon sets."""
 
 
 def weigh_sources(
-    candidates: CandidateSet, prior: LinearRanker, groups: Iterable[Collection[str]]
+    candidates: CandidateSet,
+    prior: LinearRanker,
+    needed: Iterable[Collection[str]],
+    optional: Iterable[Collection[str]],
 ) -> tuple[LinearRanker, np.ndarray]:
-    """`prior` with one learned factor for each group of signals, and its columns.
+    """`prior` with one learned factor for each group of signals, and the columns that it keeps.
 
-    The factors are searched for by NDCG. The rankers' loss would all but drop the content scorer,
-    whose few very high scores are poor probabilities and yet well ordered.
+    An `optional` group is left out unless it helps. The factors are searched for by NDCG: the
+    rankers' loss would all but drop the content scorer, whose few very high scores are poor
+    probabilities and yet well ordered.
     """
     weights = prior.linear[:-1]
     signals = np.array([name.rpartition(":")[0] for name in prior.features])
-    own = [x for x in (np.isin(signals, [*each]) * weights for each in groups) if x.any()]
-    if len(own) < 2:
+    groups = [(np.isin(signals, [*x]), FACTORS) for x in needed]
+    groups += [(np.isin(signals, [*x]), (0, *FACTORS)) for x in optional]
+    groups = [(columns, choices) for columns, choices in groups if weights[columns].any()]
+    if len(groups) < 2:
         return prior, np.arange(len(weights))
-    mixes = candidates.values @ np.column_stack(own)
+    members = np.array([columns for columns, _ in groups])
+    mixes = candidates.values @ (members * weights).T
+    noise = NOISE / len(np.unique(candidates.items[candidates.hit])) ** 0.5
 
     def ndcg(factors: np.ndarray) -> float:
-        scores = mixes @ factors
-        worth = ndcg_of([candidates], [scores]).mean() if factors.any() else -1
-        return float(worth * (1 - PRIOR_PULL * np.count_nonzero(factors * (factors - 1))))
+        worth = ndcg_of([candidates], [mixes @ factors]).mean() if factors.any() else -1
+        return float(worth * (1 - noise * np.count_nonzero(factors * (factors - 1))))
 
-    factors = np.ones(len(own), np.float32)
-    for at in [*reversed(range(len(own)))] * 2:
-        tried = np.where(np.arange(len(own)) == at, FACTORS[:, None], factors)
-        factors = max(tried, key=ndcg)
-    fresh = factors @ np.array(own)
-    columns = np.flatnonzero((fresh > 0) | (weights == 0))
+    factors = np.ones(len(groups), np.float32)
+    for at in [*reversed(range(len(groups)))] * 2:
+        is_varied = np.arange(len(groups)) == at
+        factors = max((np.where(is_varied, x, factors) for x in groups[at][1]), key=ndcg)
+    fresh, columns = factors @ members * weights, np.flatnonzero(~members[factors == 0].any(axis=0))
     linear = np.r_[fresh[columns] * weights.sum() / fresh.sum(), prior.linear[-1]]
     return LinearRanker([prior.features[x] for x in columns], linear.astype(np.float32)), columns
 

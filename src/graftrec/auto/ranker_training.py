@@ -114,9 +114,9 @@ class BlendTrainer:
         # more on Amazon Beauty than on CiteULike, so it has a weight of its own.
         others = [*set(self.specs).difference(*sources.values())]
         table = next((x for x in sources if x != "item links"), "item")
-        sources = {table: sources.pop(table, []), **sources}
-        prior, columns = weigh_sources(candidates, prior, [*sources.values(), others])
-        sources[table] += others
+        own = sources.pop(table, [])
+        prior, columns = weigh_sources(candidates, prior, [own, others], sources.values())
+        sources = {table: own + others, **sources}
         candidates = replace(candidates, values=candidates.values[..., columns])
         signals = np.array([name.rpartition(":")[0] for name in prior.features])
         for source, names in sources.items():
