@@ -21,14 +21,12 @@ def fused(backbone: str, side: str = "attributes", fusion: str = "cross") -> dic
 
 
 def beside_backbones(pairs: Sequence[tuple[str, str]], *others: str) -> tuple[dict[str, str], list]:
-    """Each backbone alone and fused with its side, and the views that set them side by side."""
-    models = {name: name for name in ("popular", *others)}
+    """Each backbone alone and fused with its side, and each fusion's gain over it and `others`."""
+    models, gains = {name: name for name in ("popular", *others)}, []
     for backbone, side in pairs:
         models |= {backbone: backbone, **fused(backbone, side)}
-    return models, [
-        Gains([(f"{backbone} + {side}", backbone) for backbone, side in pairs]),
-        METRICS,
-    ]
+        gains += [(f"{backbone} + {side}", rival) for rival in (backbone, *others)]
+    return models, [Gains(gains), METRICS]
 
 
 def against_cross(backbones: Sequence[str], side: str, fusions: Sequence[str]) -> tuple[dict, list]:
