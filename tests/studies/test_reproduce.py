@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from functools import partial
 
+import pandas as pd
 import pytest
 from planted import Clubs
 
@@ -112,6 +113,18 @@ def test_options_can_be_searched_for_on_smaller_data(folder, tmp_path):
 
     for key in ("temperature", "lr", "layers"):
         assert [x[key] for x in here] == [x[key] for x in there]
+
+
+def test_l2_on_all_parameters_is_weakened_for_data_that_is_larger_than_the_tuning_set(
+    folder, tmp_path
+):
+    events = pd.read_csv(folder / "events.csv")
+    events[events["user"] < 150].to_csv(tmp_path / "events.csv", index=False)
+    given = {"models": "lightgcn", "options": QUICK, "seeds": 1, "trials": 1, "quiet": True}
+
+    report = graftrec.reproduce("gt-fusions", folder, protocol="paper", tune_on=tmp_path, **given)
+
+    assert report.table()["chosen"].item()["l2"] == STUDIES["gt-fusions"].paper.l2 / 2
 
 
 def test_the_command_lists_the_studies_and_asks_for_data(cli):

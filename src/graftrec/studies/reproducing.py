@@ -70,7 +70,8 @@ def reproduce(
         protocol: "paper" trains and tunes by the paper's recipe, and "tuned" by ours.
         models: The labels of the study's models to run. The default is all.
         tune_on: A smaller such folder to search for options on. Only the epochs, and the length
-            of item embeddings, are then chosen on `data`.
+            of item embeddings, are then chosen on `data`. L2 on all parameters is divided by how
+            many times more events that has.
         trials: The default is the study's own. The other arguments are as for `compare`.
     """
     declared, schema = lookup(STUDIES, study, "study"), Schema.given(rules)
