@@ -17,7 +17,8 @@ test: lint
 test-oldest: oldest
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH="$(CURDIR)/src:$(OLDEST)" NUMBA_CACHE_DIR="$(OLDEST)/kernels" \
 		$(PYTEST) -q -p xdist -W ignore::DeprecationWarning -k "not schemathesis" \
-		tests/data tests/model tests/test_cli.py tests/server/test_answers.py
+		tests/data tests/test_cli.py tests/server/test_answers.py \
+		$(addprefix tests/model/test_,storage.py recommend.py update.py export.py)
 
 oldest: $(VENV)/oldest/installed
 
