@@ -76,15 +76,16 @@ class Auto(Algorithm):
 
     def check(self, data: Dataset) -> None:
         carts = self.config.scorers is not None and has_baskets(data, repeats=True)
-        of_sessions = is_of_sessions(data)
-        has = Needs(data := data.with_sessions_as_users(), True, carts, of_sessions)
+        purpose = Purpose(carts=carts, sessions=is_of_sessions(data))
+        data = data.with_sessions_as_users()
         for name in (x for x in self.asked if x != "default"):
-            if (needs := self.specs[name].needs) not in has:
+            # Whether the order is informative is not known yet, so it is assumed.
+            if (needs := self.specs[name].needs) not in Needs(data, replace(purpose, live=True)):
                 raise GraftrecError(
                     f"the scorer {name}, which --set scorers or --like asks for, needs {needs}.\n"
                     "  Give fit that input, or leave out the scorer or --like."
                 )
-        for name in self._names(replace(has, predicts_next=False)):
+        for name in self._names(Needs(data, purpose)):
             self.algorithms[name].check(data)
 
     def has_seen(self, rows: Dataset) -> bool:
@@ -93,23 +94,21 @@ class Auto(Algorithm):
     def tune_and_fit(self, data: Dataset, holdout: Holdout, run: FitContext) -> FitResult:
         rng, trainer = np.random.default_rng(run.seed), self._trainer()
         holdout = holdout.for_data(data)
-        order = Order.from_dataset(data, holdout.kind == "last", run.seed)
-        of_sessions = holdout.kind == "last" and is_of_sessions(data)
-        is_live = of_sessions or (order.is_informative and holdout.kind not in ("last", "random"))
-        purpose = Purpose(holdout.kind == "last", is_live, has_baskets(data, holdout.repeats))
+        order = Order.from_dataset(data, next_item := holdout.kind == "last", run.seed)
+        sessions = next_item and is_of_sessions(data)
+        is_live = sessions or (order.is_informative and holdout.kind not in ("last", "random"))
+        purpose = Purpose(next_item, is_live, has_baskets(data, holdout.repeats), sessions)
         data = order.data
-        needs = Needs(data, purpose.next_item or purpose.live, purpose.carts, of_sessions)
 
-        if (split := self._split(needs, holdout, rng, run)) is None:
+        if (split := self._split(data, purpose, holdout, rng, run)) is None:
             run.reporter.say("fitting on all events")
             data = data.with_sessions_as_users()
-            scorers = trainer.fit_within_budget(
-                self._names(replace(needs, data=data)), data, run, purpose
-            )
+            names = self._names(Needs(data, purpose))
+            scorers = trainer.fit_within_budget(names, data, run, purpose)
             blend, names = _pruned(self._default_blend(data, scorers, purpose), list(scorers))
             return self._result(replace(blend, scorers=[scorers[x] for x in names]), names, trainer)
 
-        names = self._names(replace(needs, data=split.train))
+        names = self._names(Needs(split.train, purpose))
         choose = partial(self._choose, split, names, purpose, trainer, rng, run)
         choices = run.checkpoints.record("choices", choose)
         del split, choose
@@ -126,9 +125,13 @@ class Auto(Algorithm):
         return self._refitted(earlier, self.asked, self._trainer(), order.data, run)
 
     def _split(
-        self, has: Needs, holdout: Holdout, rng: np.random.Generator, run: FitContext
+        self,
+        data: Dataset,
+        purpose: Purpose,
+        holdout: Holdout,
+        rng: np.random.Generator,
+        run: FitContext,
     ) -> ColdStartSplit | None:
-        data = has.data
         if (split := holdout.split(data, rng, any_repeats=True)) is None:
             return None
         if run.seconds_left < 1 + 6 * DEFAULT_SCORERS["walk"].seconds(data):
@@ -136,7 +139,7 @@ class Auto(Algorithm):
             return None
         if not self.can_validate(data):
             return None
-        cold = ColdStartSplit.from_split(split, rng, has.is_of_sessions)
+        cold = ColdStartSplit.from_split(split, rng, purpose.sessions)
         return cold if len(cold.tuning.users) > 1 else None
 
     def _choose(

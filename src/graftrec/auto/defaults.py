@@ -40,6 +40,13 @@ class Purpose:
     """Whether a history that is happening now has rankers of its own, for the next item."""
     carts: bool = False
     """Whether carts have rankers of their own."""
+    sessions: bool = False
+    """Whether the users are sessions, whose rows are taken to be in the order of arrival."""
+
+    @property
+    def predicts_next(self) -> bool:
+        """Whether any ranker is for the next item."""
+        return self.next_item or self.live
 
     def has(self, mode: str) -> bool:
         return {"next": self.live, "cart": self.carts}.get(mode, True)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from graftrec.algorithm import Settings, SingleScorerAlgorithm
+from graftrec.auto.defaults import Purpose
 from graftrec.classic.baskets import BasketCooccurrence, BasketEase, BasketPopular
 from graftrec.classic.closed_form import GoalTrend, Popular, Trend
 from graftrec.classic.content import Appeal, Attributes, Content
@@ -47,20 +48,16 @@ class Needs:
     """Which of the things that scorers need a log has."""
 
     data: Dataset
-    predicts_next: bool
-    """Whether a ranker will be trained for the next item."""
-    completes_carts: bool = False
-    is_of_sessions: bool = False
-    """Whether its users are sessions, whose rows are taken to be in the order of arrival."""
+    purpose: Purpose
 
     def __contains__(self, need: str | None) -> bool:
-        data = self.data
+        data, purpose = self.data, self.purpose
         return {
             None: True,
-            "times, or a log of sessions": data.events.has_times or self.is_of_sessions,
-            "times or an order": data.events.has_times or self.predicts_next,
-            "validation on the next item": self.predicts_next,
-            "baskets": self.completes_carts,
+            "times, or a log of sessions": data.events.has_times or purpose.sessions,
+            "times or an order": data.events.has_times or purpose.predicts_next,
+            "validation on the next item": purpose.predicts_next,
+            "baskets": purpose.carts,
             "a goal": data.rules.goal is not None,
             "user links": data.user_links is not None,
             "item links": data.item_links is not None,

@@ -163,8 +163,7 @@ class ColdStartSplit:
     def cart_task(self, rng: np.random.Generator) -> RankingTask:
         """Each query is a cart made of part of a held-out basket, with a history or without."""
         (items, users, times), train = self.split.data.baskets, self.train
-        latest = np.full(len(train.users), -np.inf)
-        np.fmax.at(latest, train.events.user, train.events.time)
+        latest = train.events.last_times(len(train.users))
         owners = users[rows := entry_rows(items)]
         is_held = (train.liked[owners, items.indices] == 0) | (times[rows] > latest[owners])
         is_held &= np.isin(owners, train.active_users)
@@ -211,9 +210,7 @@ def has_baskets(data: Dataset, repeats: bool) -> bool:
 def _arrival(data: Dataset) -> np.ndarray:
     """The time of each user's first event or, in a log with no clock, the position of its row."""
     events = data.events if data.events.has_clock else data.events.timed_by_rows()
-    first = np.full(len(data.users), np.inf)
-    np.fmin.at(first, events.user, events.time)
-    return first
+    return events.first_times(len(data.users))
 
 
 def _as_users(events: Events, users: np.ndarray) -> Events:

@@ -177,6 +177,16 @@ class Events:
         """Whether the times say which of two users' events came first."""
         return self.has_times and not self.times_count_steps
 
+    def first_times(self, users: int) -> np.ndarray:
+        """The time of the earliest event of each of so many users, or infinity."""
+        first = np.full(users, np.inf)
+        np.fmin.at(first, self.user, self.time)
+        return first
+
+    def last_times(self, users: int) -> np.ndarray:
+        """The time of the latest event of each of so many users, or minus infinity."""
+        return -replace(self, time=-self.time).first_times(users)
+
     def timed_by_rows(self) -> "Events":
         """With each row's position as its time. Dated events stay, and count as the latest."""
         is_dated = self.time >= EARLIEST_EPOCH_SECONDS

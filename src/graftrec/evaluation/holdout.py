@@ -115,9 +115,8 @@ def _tested_on_last(data: Dataset, rng: np.random.Generator) -> np.ndarray:
     """Any users; but of timed sessions the latest, or validation would see no use in trends."""
     users, events = rng.permutation(len(data.users)), data.events
     if data.session_count and events.has_times:
-        ends = np.full(len(users), -np.inf)
-        np.fmax.at(ends, events.user, events.time)
-        users = np.argsort(-ends, kind="stable")[: max(len(users) // 4, FEWEST_LAST)]
+        latest_first = np.argsort(-events.last_times(len(users)), kind="stable")
+        users = latest_first[: max(len(users) // 4, FEWEST_LAST)]
     return users[:MAX_LAST]
 
 

@@ -104,11 +104,10 @@ class Experiment:
         """A failure is recorded in `entry`, and ends only the run that it happens in."""
         with _recording_failure(entry, "tuning"):
             entry.chosen = tuner._search(entry, self.allowance.trials)
-            is_on_all = entry.algorithm(entry.chosen).settings.get("l2_on") == "all"
-            if tuner is not self and is_on_all and "l2" in entry.chosen:
-                # The loss is a mean over events, so with more of them the same weight pulls harder.
-                share = tuner.split.known.liked.nnz / self.split.known.liked.nnz
-                entry.chosen = {**entry.chosen, "l2": float(f"{entry.chosen['l2'] * share:.1g}")}
+            if tuner is not self:
+                growth = self.split.known.liked.nnz / tuner.split.known.liked.nnz
+                algorithm = entry.algorithm(entry.chosen)
+                entry.chosen = entry.protocol.for_other_data(entry.chosen, algorithm, growth)
 
         def test(seed: int) -> Outcome | None:
             with _recording_failure(entry, f"seed {seed}"):

@@ -141,8 +141,7 @@ def kind_of_test(data: Dataset, truth: GroundTruth) -> str:
         return "cold-users"
     if test.time.min() >= known.time.max() > known.time.min():
         return "time"
-    first_test = np.full(len(truth.test.users), np.inf)
-    np.fmin.at(first_test, test.user, test.time)
+    first_test = test.first_times(len(truth.test.users))
     has_times = known.has_times and not np.isnan(test.time).all()
     return "last" if has_times and not (known.time > first_test[known.user]).any() else "random"
 

@@ -20,3 +20,10 @@ class Protocol:
     def ranges(self, algorithm: SingleScorerAlgorithm) -> list[ParamRange]:
         """The options to search, in order."""
         return algorithm.axes
+
+    def for_other_data(self, chosen: Settings, algorithm: Algorithm, growth: float) -> Settings:
+        """The options `chosen` on one set, for another with `growth` times as many likes."""
+        if "l2" not in chosen or algorithm.settings.get("l2_on") != "all":
+            return chosen
+        # The loss is a mean over events, so with more of them the same weight counts for more.
+        return {**chosen, "l2": float(f"{chosen['l2'] / growth:.1g}")}
