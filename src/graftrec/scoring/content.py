@@ -112,8 +112,10 @@ class ContentScorer(Scorer):
         """(users, tokens): how much each token speaks for an item."""
         if self.common.shape[0] != self.features.shape[1]:
             raise ValueError("the directions do not fit the features")
-        profiles = times(query.history, self.features)
-        return profiles - times(sp.csr_array(profiles), self.common) @ self.common.T
+        counts = query.history @ self.features
+        profiles = counts.toarray().astype(np.float32, copy=False)
+        profiles -= times(counts, self.common) @ self.common.T
+        return profiles
 
     @cached_property
     def _cosines(self) -> Self:

@@ -135,9 +135,7 @@ def _are_subsets(rows: sp.csr_array, others: sp.csr_array) -> np.ndarray:
 
 
 def _times(left: Matrix, right: Matrix) -> np.ndarray:
-    if not isinstance(left, np.ndarray):
-        return times(left, right)
-    return left @ right if isinstance(right, np.ndarray) else times(sp.csr_array(left), right)
+    return left @ right if isinstance(left, np.ndarray) else times(left, right)
 
 
 def _entries(weights: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
