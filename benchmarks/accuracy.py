@@ -24,10 +24,13 @@ TIMED_USERS = 5000
 SIDE_TABLES = ("users", "items", "user-links", "item-links")
 
 
-def fit(split: Split, path: Path, *flags: str) -> Cost:
-    """Save a model of the split's training rows and feature tables at `path`."""
-    tables = [f"--{x.stem}={x}" for x in split.folder.iterdir() if x.stem in SIDE_TABLES]
+def fit(split: Split, path: Path, without: list[str], *flags: str) -> Cost:
+    """Save a model of the split at `path`, `without` some side tables or item columns."""
+    files = (x for x in split.folder.iterdir() if x.stem in SIDE_TABLES and x.stem not in without)
+    tables = [f"--{x.stem}={x}" for x in files]
     given = [f"--validate={split.validate}", *["--repeats"] * (split.history is not None), *flags]
+    if split.items is not None:
+        given += [f"--feature={x}=ignore" for x in split.items.columns.intersection(without)]
     return process_cost(
         [*GRAFTREC, "fit", split.folder / "train.csv", *tables, *given, "-qo", path]
     )
@@ -72,6 +75,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--model", action="append", help="may be repeated; default: auto")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--encoder", help="as for fit")
+    parser.add_argument("--without", nargs="+", default=[], help="side tables or item columns")
+    parser.add_argument("--keep", type=Path, help="a folder to keep the models in")
     parser.add_argument("--no-list-time", action="store_true", help="then implicit is not needed")
     parser.add_argument("--peers", help="a Python that has peers.txt installed: tune the peers too")
     parser.add_argument("--only", nargs="+", default=[], metavar="PEER")
@@ -79,16 +84,20 @@ def main(argv: list[str]) -> None:
 
     scores = "NDCG@10", "Recall@20", "MRR@20"
     times = ["lists, s", "list time / implicit's"] * (not args.no_list_time)
-    print_header("split", "model", *scores, "fit, s", "peak GB", *times)
+    print_header("split", "model", *scores, "validation NDCG@10", "fit, s", "peak GB", *times)
     peers, flags = [], [f"--seed={args.seed}", *[f"--encoder={args.encoder}"] * bool(args.encoder)]
     for split in map(Split.read, args.splits):
         for name in args.model or ["auto"]:
             with tempfile.TemporaryDirectory() as scratch:
-                cost = fit(split, path := Path(scratch, "m"), f"--model={name}", *flags)
+                (folder := args.keep or Path(scratch)).mkdir(parents=True, exist_ok=True)
+                path = split.model_in(folder, name)
+                cost = fit(split, path, args.without, f"--model={name}", *flags)
+                model = graftrec.load(path)
                 request = {"history": split.history, "only": split.candidates}
-                picks = graftrec.load(path).recommend(split.test["user"], 20, **request)
+                picks = model.recommend(split.test["user"], 20, **request)
                 found = metrics(picks.astype({"user": str, "item": str}), split.test)
                 cells = [f"{found[each]:.4f}" for each in scores]
+                cells += [f"{x.ndcg:.4f}" if (x := model.card.validation) else ""]
                 cells += [f"{cost.seconds:.0f}", f"{cost.megabytes / 1e3:.1f}"]
                 if times:
                     ours, peer = list_times(path)

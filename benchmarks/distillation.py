@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 import graftrec
-from benchmarks.folders import ndcg
+from benchmarks.folders import Split, ndcg
 from benchmarks.measuring import print_header, print_row
 from graftrec.model.distillation import LIST_LENGTH, Embeddings
 from graftrec.model.exporting import WIDTH
@@ -18,25 +18,26 @@ from graftrec.scoring import ItemFilter, Query
 from graftrec.scoring.topk import blocks, top_k
 
 
-def least_squares(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
+def least_squares(
+    model: graftrec.Recommender, split: Split, args: argparse.Namespace
+) -> Embeddings:
     """What `export` writes, with a row for each user and item of `model`."""
     with tempfile.TemporaryDirectory() as folder:
         graftrec.export(model, folder)
         return exported(model, Path(folder))
 
 
-def cross_fusion(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
+def cross_fusion(model: graftrec.Recommender, split: Split, args: argparse.Namespace) -> Embeddings:
     """GraphTransfer, whose side is a truncated SVD of the model's lists."""
-    options = {"side": "saved", "side_model": str(args.model), "dim": WIDTH, "epochs": args.epochs}
-    options |= {"lambda1": args.pull, "lambda2": args.pull}
-    events = pd.read_csv(args.split / "train.csv", dtype=str)
-    student = graftrec.fit(events, model="graphtransfer", options=options, validate="none")
+    options = {"side": "saved", "side_model": str(split.model_in(args.models)), "dim": WIDTH}
+    options |= {"epochs": args.epochs, "lambda1": args.lambdas, "lambda2": args.lambdas}
+    student = graftrec.fit(split.train, model="graphtransfer", options=options, validate="none")
     with tempfile.TemporaryDirectory() as folder:
         graftrec.export(student, folder)
         return exported(model, Path(folder))
 
 
-def listwise(model: graftrec.Recommender, args: argparse.Namespace) -> Embeddings:
+def listwise(model: graftrec.Recommender, split: Split, args: argparse.Namespace) -> Embeddings:
     """Cross-entropy between a softmax over all unseen items and the model's squared scores."""
     query = Query.from_dataset(model.data, np.arange(len(model.data.users)))
     top = model.combiner.rank(query, ItemFilter(query.history), LIST_LENGTH)
@@ -75,27 +76,35 @@ def accuracy(model: graftrec.Recommender, lists: np.ndarray, test: pd.DataFrame)
     return ndcg(pd.DataFrame(ids | {"rank": places + 1}), test)
 
 
-def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("split", type=Path)
-    parser.add_argument("model", type=Path, help="fitted on the split's train.csv")
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
-    parser.add_argument("--epochs", type=int, default=20)
-    parser.add_argument("--pull", type=float, default=4, help="cross fusion's two weights")
-    args = parser.parse_args(argv)
-
-    model, test = graftrec.load(args.model), pd.read_csv(args.split / "test.csv", dtype=str)
+def measure(split: Split, args: argparse.Namespace) -> None:
+    model = graftrec.load(split.model_in(args.models))
     query = Query.from_dataset(model.data, np.arange(len(model.data.users)))
-    unseen = ItemFilter(query.history)
-    whole = accuracy(model, model.combiner.rank(query, unseen, 10).items, test)
-    print_header("method", "NDCG@10", "share of the model's", "CPU s")
+    is_cold = split.candidates is not None
+    allowed = model.data.items.ids.isin(split.candidates["item"]) if is_cold else None
+    unseen = ItemFilter(query.history, allowed)
+    whole = accuracy(model, model.combiner.rank(query, unseen, 10).items, split.test)
     for name in args.methods:
+        if is_cold and name != "least_squares":
+            continue  # The others learn only from the main lists, which hold few cold items.
         started = time.process_time()
-        users, items = METHODS[name](model, args)
+        users, items = METHODS[name](model, split, args)
         seconds = time.process_time() - started
         lists = [
             top_k(users[rows] @ items.T, 10, within=unseen[rows]).items
             for rows in blocks(*model.data.shape)
         ]
-        kept = accuracy(model, np.vstack(lists), test)
-        print_row(name, f"{kept:.4f}", f"{kept / whole:.1%}", f"{seconds:.0f}")
+        kept = accuracy(model, np.vstack(lists), split.test)
+        print_row(split.folder.name, name, f"{kept:.4f}", f"{kept / whole:.1%}", f"{seconds:.0f}")
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("splits", nargs="+", type=Split.read)
+    parser.add_argument("--models", type=Path, required=True, help="from accuracy --keep")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=[*METHODS])
+    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--lambdas", type=float, default=4, help="cross fusion's two weights")
+    args = parser.parse_args(argv)
+    print_header("split", "method", "NDCG@10", "share of the model's", "CPU s")
+    for split in args.splits:
+        measure(split, args)

@@ -101,9 +101,11 @@ def sasrec(folder: Path, args: argparse.Namespace) -> None:
     """Beside RecTools's, with the same width, blocks, heads, length and number of negatives."""
     graph = read_graph(folder)
     ours = best_time(our_epoch(graph, f"sasrec:length={args.length},negatives=256,dropout=0.2"), 2)
-    peer = run_peers(args.peers, "sasrec-epoch", folder.absolute(), args.length, args.steps)
-    share = peer["events"] / (graph.data.liked.nnz - graph.users)
-    _compare(folder, ours, f"RecTools, on {share:.0%} of the events", peer["seconds"])
+    for loss in "sampled_softmax", "softmax":
+        job = "sasrec-epoch", folder.absolute(), args.length, args.steps, loss
+        peer = run_peers(args.peers, *job)
+        share = peer["events"] / (graph.data.liked.nnz - graph.users)
+        _compare(folder, ours, f"RecTools's {loss}, on {share:.0%} of the events", peer["seconds"])
 
 
 def gpu(folder: Path, args: argparse.Namespace) -> None:

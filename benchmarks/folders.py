@@ -39,6 +39,10 @@ class Split:
     def kind(self) -> str:
         return next((each for each in KINDS if self.folder.name.endswith(each)), "random")
 
+    def model_in(self, models: Path, name: str = "auto") -> Path:
+        """Where `accuracy --keep` saves the model of this split."""
+        return models / f"{self.folder.name}.{name}.graft"
+
     @property
     def validate(self) -> str:
         """The kind of validation that `fit` is told to use."""

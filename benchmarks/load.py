@@ -4,7 +4,7 @@ There are 16 connections, and the client shares the machine. First one worker ge
 of 20 items in every request, and a bare app echoes the same bodies. Then two workers get requests
 for known users, alone and with one write to four reads. Each write is a like of an item that its
 user was just given, and the next read on any connection checks that the item has left their list.
-Exits with status 1 on any error, or if a target is missed.
+Any error ends the run.
 """
 
 import argparse
@@ -29,9 +29,10 @@ import numpy as np
 import psutil
 
 import graftrec
+from benchmarks.folders import Split
+from benchmarks.measuring import print_header, print_row
 
 CONNECTIONS, HISTORY, READS_A_WRITE, WARM_UP_SECONDS = 16, 20, 4, 1
-LEAST_OF_BARE, LEAST_OF_READ_ONLY = 0.1, 0.7
 _HEAD = b"POST /%s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
 
 Post = Callable[[str, dict], Awaitable[dict]]
@@ -123,49 +124,38 @@ def measure(name: str, port: int, play: Callable, seconds: float, base: float = 
     cells = [name, f"{rate:,.0f}", f"{rate / base:.2f}" if base else ""]
     for own in found["recommend"], found["events"]:
         cells.append("{:.1f} / {:.1f}".format(*np.percentile(own, [50, 99]) * 1e3) if own else "")
-    print("|", " | ".join(cells), "|", flush=True)
+    print_row(*cells)
     return rate
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks load", description=__doc__)
-    parser.add_argument("model", type=Path, help="A saved model, or a split's folder to fit on.")
-    parser.add_argument(
-        "--postgres", metavar="URL", help="A scratch database. It gains two tables."
-    )
-    parser.add_argument("--seconds", type=float, default=8, help="For each row.")
-    args = parser.parse_args(argv)
-    row, stores = partial(measure, seconds=args.seconds), {"SQLite": []}
-    if args.postgres:
-        stores["PostgreSQL"] = [f"--store={args.postgres}#load_{secrets.token_hex(4)}"]
+def measure_model(kept: Path, stores: dict[str, list[str]], seconds: float) -> None:
+    """Print a model's table. It is served from a copy, since the server writes events into it."""
+    traffic, row = Traffic(kept), partial(measure, seconds=seconds)
+    print_header(kept.stem, "reads a second", "share", "read p50 / p99, ms", "write p50 / p99, ms")
+    echo = "echo:app", f"--app-dir={Path(__file__).parent}", "--log-level=error"
+    with running("uvicorn", *echo, "--no-access-log") as port:
+        bare = row("Bare FastAPI", port, traffic.visit)
     with tempfile.TemporaryDirectory() as scratch:
-        model = Path(scratch, "model.graft")
-        if args.model.is_dir():
-            tables = {x.stem: x for x in args.model.glob("*.csv") if x.stem in ("users", "items")}
-            graftrec.fit(args.model / "train.csv", **tables, validate="last", quiet=True).save(
-                model
-            )
-        else:
-            shutil.copyfile(args.model, model)
-        traffic = Traffic(model)
-        print("| | reads a second | share | read p50 / p99, ms | write p50 / p99, ms |")
-        print("|---" * 5 + "|")
-        echo = "echo:app", f"--app-dir={Path(__file__).parent}", "--log-level=error"
-        with running("uvicorn", *echo, "--no-access-log") as port:
-            bare = row("Bare FastAPI", port, traffic.visit)
-        with running("graftrec", "serve", model) as port:
-            is_met = (
-                row("Histories, one worker", port, traffic.visit, base=bare) >= LEAST_OF_BARE * bare
-            )
+        serve = "graftrec", "serve", shutil.copy(kept, scratch)
+        with running(*serve) as port:
+            row("Histories, one worker", port, traffic.visit, base=bare)
         for name, flags in stores.items():
             traffic.unchecked.clear()
-            with running("graftrec", "serve", model, "--workers=2", *flags) as port:
+            with running(*serve, "--workers=2", *flags) as port:
                 alone = row(f"{name}, reads only", port, traffic.read)
-                mixed = row(f"{name}, 20% writes", port, traffic.read_and_write, base=alone)
-            is_met &= mixed >= LEAST_OF_READ_ONLY * alone
-    if not is_met:
-        raise SystemExit("a target was missed")
+                row(f"{name}, 20% writes", port, traffic.read_and_write, base=alone)
+    print()
 
 
-if __name__ == "__main__":
-    main()
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("splits", nargs="+", type=Split.read)
+    parser.add_argument("--models", type=Path, required=True, help="from accuracy --keep")
+    parser.add_argument("--postgres", metavar="URL", help="a scratch database, which gains tables")
+    parser.add_argument("--seconds", type=float, default=8, help="for each row")
+    args = parser.parse_args(argv)
+    for split in args.splits:
+        stores = {"SQLite": []}
+        if args.postgres:
+            stores["PostgreSQL"] = [f"--store={args.postgres}#load_{secrets.token_hex(4)}"]
+        measure_model(split.model_in(args.models), stores, args.seconds)

@@ -155,21 +155,22 @@ def two_stage(rows: Rows, l2: float, candidates: int, depth: int) -> Scores:
     return _from_lists(ranking.CandidateRankingModel(generators, splitter, reranker, sampler), rows)
 
 
-def sasrec_model(epochs: int, length: int, dropout: float, **training: object) -> object:
+def sasrec_model(epochs: int, length: int, dropout: float, loss: str, **training: object) -> object:
     """Of the shape of graftrec's `sasrec`: width 64, two blocks and two heads."""
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
     shape = {"n_factors": 64, "n_blocks": 2, "n_heads": 2, "session_max_len": length}
     return models.SASRecModel(
         **shape,
         dropout_rate=dropout,
-        loss="sampled_softmax",
+        loss=loss,
         n_negatives=256,
         get_trainer_func=lambda: Trainer(max_epochs=epochs, **quiet, **training),
     )
 
 
 def sasrec(rows: Rows, epochs: int, length: int, dropout: float) -> Scores:
-    return _from_lists(sasrec_model(epochs, length, dropout), rows)
+    """With a softmax over all items, which on a small catalogue is quicker than a sampled one."""
+    return _from_lists(sasrec_model(epochs, length, dropout, "softmax"), rows)
 
 
 @dataclass(frozen=True)

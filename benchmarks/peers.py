@@ -97,11 +97,12 @@ def tune(split: Split, *names: str) -> dict:
     return results
 
 
-def sasrec_epoch(split: Split, length: str, steps: str) -> dict:
+def sasrec_epoch(split: Split, length: str, steps: str, loss: str) -> dict:
     """The median of `steps` steps times the steps of an epoch, and the events of an epoch."""
     rows, ends = numbered(split)[0], []
     clock = LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
-    model = sasrec_model(1, int(length), 0.2, max_steps=int(steps) or -1, callbacks=[clock])
+    training = {"max_steps": int(steps) or -1, "callbacks": [clock]}
+    model = sasrec_model(1, int(length), 0.2, loss, **training)
     model.fit(rows.for_rectools())
     seconds = np.median(np.diff(ends)) * model.fit_trainer.num_training_batches
     return {

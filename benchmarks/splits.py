@@ -214,6 +214,15 @@ def build(data: Path, output: Path, names: list[str] | None = None, seed: int = 
     return folders
 
 
+def build_generated(output: Path, events: int, users: int, items: int, seed: int = 0) -> Path:
+    """Write a random split of generated events, and return its folder."""
+    shop = generated_shop(events, users, items, seed)
+    files = divided("random", seed, shop["events"][["user", "item"]])
+    files["test"] = files["test"].query("user < 5000")  # Enough to measure, and quick.
+    files["items"] = shop["items"][["item", "category"]]
+    return write(files, output / f"generated-{events}-random")
+
+
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="has a folder for each set; MovieLens is fetched")
@@ -224,10 +233,6 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(argv)
     if args.generate:
-        shop = generated_shop(*args.generate, args.seed)
-        files = divided("random", args.seed, shop["events"][["user", "item"]], items=shop["items"])
-        files["test"] = files["test"].query("user < 5000")  # Enough to measure, and quick.
-        files["items"] = shop["items"][["item", "category"]]
-        print(write(files, args.output / f"generated-{args.generate[0]}-random"))
+        print(build_generated(args.output, *args.generate, args.seed))
     else:
         print(*build(args.data, args.output, args.only, args.seed), sep="\n")

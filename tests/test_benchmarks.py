@@ -61,3 +61,12 @@ def test_features_are_chosen_by_name(benchmarks, tmp_path):
 
     assert [row["feature"] for row in rows] == ["`read parquet`", "`fit popular`"]
     assert len(pd.read_parquet(tmp_path / "4000" / "events.parquet")) == 4000
+
+
+def test_a_kept_model_lacks_what_was_left_out_and_can_be_distilled(benchmarks, split, tmp_path):
+    flags = "--no-list-time", "--keep", tmp_path, "--without", "items"
+    [fitted] = benchmarks("accuracy", split, *flags)
+    [row] = benchmarks("distillation", split, "--models", tmp_path, "--methods=least_squares")
+
+    assert graftrec.load(next(tmp_path.glob("*.graft"))).data.item_features is None
+    assert float(row["NDCG@10"]) == pytest.approx(float(fitted["NDCG@10"]), rel=0.1)
