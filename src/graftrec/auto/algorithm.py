@@ -31,6 +31,7 @@ from graftrec.training.models import single_scorer_model, single_scorer_models
 from graftrec.util.memory import free_memory
 
 TUNING_USERS = 2_000
+"""Held-out users on whom a scorer's options and epochs are judged. It bounds the time."""
 _FLAT = ("ease", "network")
 """The scorers whose options go by their own names. Any other's are written SCORER.OPTION."""
 

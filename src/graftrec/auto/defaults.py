@@ -19,15 +19,17 @@ have about this on the benchmarks' splits."""
 MEAN_SAMPLE = 64
 """Items that a signal's mean is taken over. That puts its scaled scores within about 0.02."""
 _FEWEST_COLD_ITEMS = 10
+"""A floor under `Blend.cold_items_validated`, for a tiny catalogue."""
 _WEIGHTS_FOR_COLD_ITEMS = {"content": 1.6, "embedding": 1.6, "item link": 1.0, "spectral": 0.3}
 """By kind, in place of the signals' own; chosen on validation rows of the cold-items splits."""
 _BESIDE_A_CART = 0.25
-"""The factor on the weight of a signal that reads the history."""
+"""The factor on the weight of a signal that reads the history. It is a prior, set by hand."""
 _FOR_CARTS = ("ease", "network")
 """The only signals that read the history behind a cart."""
 _FOR_A_GOAL = {"goal:conversion": 1.0, "pair:strength": 0.3}
 """An item of the history starts out as likely as its type of event is to lead to the goal."""
 _BIASES = {"warm": 0, "cold": -1, "repeat": 2}
+"""In log-odds: a cold item is less likely than a warm one, and a repeat more. Set by hand."""
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,12 @@ from graftrec.auto.ranker_data import TAIL, CandidateSet
 
 LEVEL_WEIGHT = 0.2
 """At 1 the loss is Poisson's; at 0 it is a softmax, which leaves each user's level free. The level
-is what puts the segments on one scale, but stressing it costs accuracy within a segment."""
+is what puts the segments on one scale, but stressing it costs accuracy within a segment.
+Validation on Amazon Toys is flat from 0.1 to 0.4."""
 _MAX_LEVEL = 1.0
 """The log of a user's total probability. Beyond it the loss grows linearly, and cannot overflow."""
 _NEWTON_STEPS = 30
+"""A bound on the steps of one fit."""
 _HESSIAN_USERS = 2_000
 """The Hessian only steers the steps, so a sample of the users will do."""
 

@@ -13,9 +13,14 @@ from graftrec.ranking.rankers import LinearRanker, MlpRanker, Ranker, TreeRanker
 
 HIDDEN = 32
 _BATCH, _LEARNING_RATE, _WEIGHT_DECAY = 64, 0.01, 0.3
+"""Of the hidden layer, set by hand. Halving or doubling its width, rate or decay moves NDCG@10 by
+under 1% on validation rows of Amazon Toys."""
 _STEPS = 300, 600
+"""The fewest and the most. Between them there is a step for every five users."""
 TREES, DEPTH = 60, 4
+"""Set by hand and not tuned. Serving takes a step for each level of each tree."""
 _TREE_ROWS = 400_000
+"""About so many candidates that were not liked are sampled. It bounds the time."""
 
 
 @dataclass(frozen=True)

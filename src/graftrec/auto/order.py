@@ -16,6 +16,7 @@ FEWEST_STEPS = 300
 MIN_Z, MIN_RATIO = 4.0, 1.2
 """How far the true order must beat a shuffled one, in standard errors and as a ratio."""
 _SORTED = 0.995
+"""The share of steps that go one way in the order of the ids, if a file is sorted by them."""
 
 
 @dataclass(frozen=True)

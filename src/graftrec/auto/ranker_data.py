@@ -17,6 +17,7 @@ from graftrec.scoring.topk import NO_ITEM, TopK, top_k
 TAIL_LIKES, TAIL_OTHERS = 4, 12
 """Items from beyond the candidates show a ranker the low scores that narrow filters reach."""
 TAIL_WEIGHT = 0.1
+"""What those count for, set by hand. Validation on Amazon Toys is flat from 0.05 to 0.2."""
 FEWEST_USERS = 300
 """However short the budget."""
 OWN_ITEMS = "own items"

@@ -28,6 +28,7 @@ NEAR_BEST_SINGLE = 0.985
 than that, the best of a dozen signals owes its lead to luck. Users with no history have too few
 signals for that."""
 _NONLINEAR_SECONDS = 3
+"""What must be left of a budget for a non-linear ranker to be tried."""
 _FOR_STRANGERS = 0.02
 """The least share of popularity for users with no history, since some have no links either."""
 

@@ -28,6 +28,7 @@ NO_TIME, NO_MEMORY = "the budget leaves no time for it", "it would not fit in me
 MAX_TUNED_OPERATIONS = 3e10
 """A larger EASE keeps its default penalty: the optimum is flat, and each trial is a whole fit."""
 FEWEST_FOR_SEQUENCES = 20_000
+"""Likes, set by hand. A transformer has too little to learn from in fewer."""
 ORDER_OVER_SET = {True: 0.9, False: 2.0}
 """A sequence model is trained if the last items alone predict the next at least this many times as
 well as the whole history does as a set. The key says whether every list is for the next item."""
@@ -37,7 +38,9 @@ the next item. Its gain on validation rows of MovieLens 1M is small after 14 epo
 SIMULTANEOUS = 0.8
 """A log is one of baskets if this share of its events have the time of the one before."""
 SMALLEST_EASE = 500
+"""Items. Rather than shrink EASE below this to fit in memory, it is left out."""
 _OPERATIONS_A_SECOND = 8e10
+"""Roughly the rate of dense arithmetic on two cores, for a budget."""
 _BYTES_A_LIKE, _BYTES_A_USER = 150, 4_000
 """A generous bound on what a scorer takes while it is fitted, beside its own estimate."""
 

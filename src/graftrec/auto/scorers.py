@@ -33,6 +33,7 @@ NETWORK_DEFAULTS = {"epochs": 6, "patience": 2, "lr": 0.1, "temperature": 0.15, 
 """For the default network. On validation rows of four data sets, three times as many epochs made it
 up to 5% better alone, and the blend no better. Setting the temperature spares it a second trial."""
 _OTHER_NETWORKS = {"epochs": 20, "patience": 3, "temperature": 0.15}
+"""For `--set network=NAME`. They keep their own learning rates, and so get more epochs."""
 HALF_LIVES: dict[str, tuple[View, float | None]] = {
     "": ("all", None),
     "recent": ("recent", 6),

@@ -17,17 +17,22 @@ from graftrec.scoring.topk import place_in_run
 from graftrec.util.sparse import entry_rows, only_entries, scaled, with_values
 
 WITHHELD = 0.05
+"""The share of users and of items that stand in for new ones. Scorers cannot learn from them, so it
+is small."""
 FEWEST_WITHHELD = 30
 """Small data withholds this many instead, if that is within a seventh."""
 RECENT = 0.1
 """Users with no history are judged on likes within this latest share of all likes."""
 MAX_QUERIES = 15_000
+"""Of one task. It bounds the time and the memory of training a ranker."""
 MAX_STEPS_A_USER = 30
 """So that a few busy users do not supply most of the next-item queries."""
 MAX_PREFIX = 500
 """Of the events before a next item, a query holds this many of the latest."""
 FEWEST_BASKETS = 50
+"""With fewer, carts get no rankers of their own."""
 MAX_CARTS, CARTS_A_BASKET = 8_000, 4
+"""The most carts to train on, and to make from one basket. They bound the time."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ RICHNESS = 0.25
 """`ContentScorer.richness`. Both were chosen on validation rows of the cold-start splits."""
 MAX_ATTRIBUTES = 500
 MAX_DESCRIBED_USERS = 50_000
+"""They bound the dense users x attributes table that `Attributes` solves, at 200 MB."""
 
 
 class Content(ClosedForm):

@@ -11,7 +11,9 @@ from graftrec.scoring.scores import times
 from graftrec.util.sparse import unit_rows
 
 _ITEM_RIDGE = 1.0
+"""Set by hand. Validation on Amazon Toys is flat from 0.5 to 2."""
 _SHARED_RIDGE = 1e-3
+"""As a share of the Gram matrix's mean diagonal. It only keeps the solution stable."""
 
 
 def vector_scorer(data: Dataset, users: np.ndarray, items: np.ndarray) -> VectorScorer:

@@ -11,6 +11,7 @@ from graftrec.scoring import VectorScorer
 from graftrec.util.sparse import normalised
 
 RANK = 256
+"""GF-CF's usual rank. Validation on Amazon Toys is flat from 128 to 512."""
 
 
 class GFCF(ClosedForm):

@@ -19,6 +19,7 @@ SMOOTHING, SMOOTHING_L2 = 0.7, 5
 """This share of a history's vector comes from a ridge regression over all users' histories, which
 adds what similar users like. All four were chosen on cold validation items of Last.fm."""
 LANDMARKS, WIDTH = 1_500, 384
+"""The items that the kernel is taken to, and the width of the vectors. They bound the time."""
 LARGE_LANDMARKS, LARGE_WIDTH = 256, 48
 """For a catalogue that needs an index."""
 _SAMPLE = 10_000

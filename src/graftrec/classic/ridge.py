@@ -7,6 +7,7 @@ from graftrec.data.features import Features
 from graftrec.scoring.scores import times
 
 FEATURE_RIDGE = 3.0
+"""Set by hand. Validation on Amazon Toys is flat from 1.5 to 6."""
 _MAX_STEPS = 60
 
 

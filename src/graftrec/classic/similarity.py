@@ -14,6 +14,7 @@ Measure = Literal["cosine", "jaccard"]
 HUB_SIZE = 4096
 """A column with more rows than this is a hub: pairing them all would be quadratic."""
 HUB_PROPOSALS = 128
+"""Of a hub's rows, only this many of the shortest are proposed as neighbours."""
 
 
 def nearest_rows(

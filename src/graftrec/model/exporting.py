@@ -23,6 +23,7 @@ from graftrec.util.paths import PathLike
 from graftrec.util.progress import Reporter
 
 WIDTH = 256
+"""Of distilled vectors. At this width they keep nearly all of a blend's accuracy."""
 _CHECKED_USERS = 1000
 _MARK = b"graftrec"
 

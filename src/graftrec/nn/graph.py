@@ -13,6 +13,7 @@ from graftrec.nn.sparse import SparseMatrix
 from graftrec.util.sparse import inverse, scaled, with_values
 
 MAX_LEVELS = 5
+"""Of ratings, as on the five-star scales that GC-MC was made for."""
 
 
 class Propagation(nn.Module):

@@ -11,6 +11,7 @@ from graftrec.messages import GraftrecError, quote
 from graftrec.util.extras import need_extra
 
 WINDOW = 3
+"""Words that the convolution spans."""
 MAX_WORDS = 200
 """Of one text, or the 90th percentile if that is less."""
 MAX_VOCABULARY = 20_000

@@ -13,11 +13,13 @@ from graftrec.scoring.topk import NO_ITEM, TopK, blocks, top_k
 from graftrec.util.sparse import entry_rows, mean_rows, scaled
 
 DEFAULT_WEIGHT = 0.3
+"""Set by hand. docs/benchmarks.md has what it costs and gains."""
 POOL = 5
 """A list of k is chosen from the best POOL * k."""
 MAX_CATEGORIES = 24
 """A user's mix is that of their commonest categories."""
 _SMOOTHING = 0.01
+"""Steck's alpha, which keeps the divergence finite."""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from graftrec.scoring.topk import place_in_run
 from graftrec.util.sparse import entry_rows, normalised, only_entries
 
 BACKWARDS = 0.5
-"""What a link counts for when it is followed from its target to its source."""
+"""What a link counts for when it is followed from its target to its source. Set by hand."""
 MAX_LINKS = 100
 """A hub passes its score on along only this many, or two hops would reach most of the graph."""
 

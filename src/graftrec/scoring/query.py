@@ -15,7 +15,8 @@ from graftrec.scoring.filters import row_arrays
 from graftrec.util.sparse import entry_rows, inverse, scaled, with_values
 
 BACKGROUND = 0.4
-"""What a whole history counts for beside a cart, in a model that learned nothing about carts."""
+"""What a whole history counts for beside a cart, in a model that learned nothing about carts. Set
+by hand."""
 
 
 class Sequences(NamedTuple):

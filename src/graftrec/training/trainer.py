@@ -24,7 +24,9 @@ from graftrec.util.threads import prime_allocator
 
 MAX_EPOCHS = 300
 UNVALIDATED_EPOCHS = 40
+"""The limits with and without early stopping, set by hand."""
 LONG_STALL = 3
+"""Epochs without a gain, after which other powers of the items' lengths are tried."""
 MAX_WEIGHT = 1e3
 """Adam's steps are bounded, so a run can be lost long before its loss overflows."""
 

@@ -27,6 +27,7 @@ AVERAGED_EPOCHS = 3
 falling learning rate would, and still lets validation stop the training at any epoch."""
 _AVERAGING_STEPS = 8
 _STEPS_PER_EPOCH, _BATCH = 64, (256, 4096)
+"""The steps that an epoch aims at, and the fewest and the most events of a batch."""
 
 
 class SASRec(Network):

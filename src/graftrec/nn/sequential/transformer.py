@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from graftrec.nn.sequential.batches import SequenceBatch
 
 INITIAL_SCALE = 0.02
+"""The spread of the first weights, as is usual for transformers."""
 
 
 class ByteDropout(nn.Module):

@@ -19,6 +19,7 @@ from graftrec.util.sparse import entry_rows
 
 WINDOWS = 32
 SHORTEST_WINDOW, LONGEST_WINDOW = 32, 2048
+"""An epoch aims at WINDOWS steps, each of a window of so many events. They were not tuned."""
 
 
 class JODIE(Temporal):
