@@ -13,7 +13,7 @@ MILLION = 10_000_000, 200_000, 1_000_000
 LARGE = "gowalla-random epinions-random generated-*"
 WITH_PEERS = "ml-*-random *-time amazon-beauty-random citeulike-a-random ml-100k-last"
 WITH_PEERS += " ml-1m-cold-* amazon-beauty-cold-items citeulike-a-cold-items"
-NETWORKS = "ml-100k-random amazon-*-random online-retail-time lastfm-vectors-random"
+NETWORKS = "ml-*-random amazon-*-random citeulike-a-random online-retail-time lastfm-vectors-random"
 VARIANTS = "network=atgcn", "network=graphtransfer", "ranker=trees"
 UNTIMED = "accuracy --no-list-time"
 
