@@ -217,10 +217,11 @@ def test_one_stray_byte_garbles_nothing(write):
     [
         (["红茶", "绿茶", "茶壶", "茶"], ["跑步鞋", "运动", "篮球", "球"]),
         (["紅茶の", "ティー", "急須", "お茶"], ["ランニング", "靴", "運動", "サッカー"]),
+        (["चाय ", "पानी ", "दूध ", "चीनी "], ["जूता ", "खेल ", "मैदान ", "गेंद "]),
         (["black-", "tea-", "kettle-", "leaves-"], ["running_", "shoe_", "sport_", "ball_"]),
     ],
 )
-def test_titles_with_no_spaces_place_new_items(themes):
+def test_titles_in_any_script_place_new_items(themes):
     rng = np.random.default_rng(0)
     titles = ["".join(rng.permutation(themes[item % 2])[:3]) + str(item) for item in range(30)]
     events = pd.DataFrame(

@@ -16,6 +16,12 @@ from graftrec.nn.text_encoders import Convolution, word_numbers
 EVENTS = rich_events()
 
 
+def test_a_word_is_not_cut_at_its_vowel_signs():
+    numbers = word_numbers(pd.Series(["चाय पानी", "पानी चाय"]))
+
+    assert np.count_nonzero(numbers, axis=1).tolist() == [2, 2]
+
+
 def test_the_convolution_is_conv1d_with_a_maximum_over_each_texts_own_positions(monkeypatch):
     monkeypatch.setattr(text_encoders, "_BLOCK_TEXTS", 5)
     texts = pd.concat([EVENTS["review"], pd.Series(["", "unheard-of"])])

@@ -32,7 +32,8 @@ class ColumnEncoder(BaseModel, frozen=True):
     separator: str = "|"
     date_order: DateOrder | None = None
     cuts_words: bool = False
-    """Whether text is also cut at underscores, and between characters of Chinese or Japanese."""
+    """Whether text is also cut at underscores and between characters of Chinese or Japanese, and
+    not at vowel signs."""
     anchors: tuple[tuple[float, ...], ...] = ()
     """For an embedding, a vector for each token: the column's mean for the blank one, and for each
     other a direction from that mean."""

@@ -6,9 +6,10 @@ import scipy.sparse as sp
 
 from graftrec.data.features import BLANK, ColumnEncoder
 from graftrec.data.schema import DateOrder, FeatureKind
-from graftrec.io.infer_types import IDEOGRAPHS, LIST_PADDING, UNSPACED, some_separator
+from graftrec.io.infer_types import LIST_PADDING, some_separator
 from graftrec.io.parse import date_order, parse_numbers, parse_times, says_nothing
 from graftrec.io.table import Column
+from graftrec.util.characters import IDEOGRAPHS, MARKS, UNSPACED
 from graftrec.util.sparse import unit_rows
 
 BINS = 10
@@ -75,7 +76,8 @@ def _tokenise(encoder: ColumnEncoder, values: pd.Series) -> pd.Series:
         return values
     patterns = [r"\w\w+"]
     if encoder.cuts_words:
-        patterns = [rf"[^\W_{UNSPACED}]{{2,}}"]
+        letter = rf"[^\W_{UNSPACED}]"
+        patterns = [f"{letter}(?:{letter}+|[{MARKS}])+"]
         if values.str.contains(f"[{UNSPACED}]").any():
             # Overlapping pairs of characters stand in for words, as in Lucene's CJK analyser.
             patterns += [f"(?=([{UNSPACED}]{{2}}))", f"[{IDEOGRAPHS}]"]

@@ -8,10 +8,8 @@ from graftrec.data.schema import FeatureKind
 from graftrec.data.vocabulary import Vocabulary
 from graftrec.io.parse import looks_like_date, parse_numbers, says_nothing
 from graftrec.io.table import Column
+from graftrec.util.characters import UNSPACED
 
-IDEOGRAPHS = "\u3400-\u9fff"
-UNSPACED = f"{IDEOGRAPHS}\u3041-\u30fa\u30fc\uff66-\uff9f\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
-"""The scripts that put no spaces between words: Chinese, Japanese, Thai, Lao, Burmese and Khmer."""
 LIST_SEPARATORS = ("|", ";", ",", "\uff1b", "\uff0c", "\u3001", ">", " / ", "\n")
 LIST_PADDING = " []{}'\""
 """Lists are often saved as ['a', 'b']."""

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from graftrec.data.texts import Texts
 from graftrec.messages import GraftrecError, quote
+from graftrec.util.characters import MARKS
 from graftrec.util.extras import need_extra
 
 WINDOW = 3
@@ -69,7 +70,8 @@ def _strongest_windows(table: Tensor, words: Tensor, last_starts: Tensor) -> Ten
 
 def word_numbers(texts: pd.Series) -> np.ndarray:
     """(texts, at least WINDOW): the words that recur, numbered from 1, and padded with 0."""
-    words = texts.reset_index(drop=True).str.casefold().str.findall(r"\w+").explode().dropna()
+    found = texts.reset_index(drop=True).str.casefold().str.findall(rf"[\w{MARKS}]+")
+    words = found.explode().dropna()
     counts = words.value_counts()
     numbers = counts.index[counts > 1][:MAX_VOCABULARY].get_indexer(words) + 1
     words = pd.Series(numbers, words.index)[numbers > 0]
