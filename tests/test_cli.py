@@ -3,6 +3,7 @@ import json
 import shutil
 import sys
 from contextlib import chdir
+from importlib.metadata import version
 
 import pandas as pd
 import pytest
@@ -28,6 +29,10 @@ def shop(shop_files, tmp_path, monkeypatch):
 
 def table(text):
     return pd.read_csv(io.StringIO(text), dtype=str)
+
+
+def test_version_needs_no_command(cli):
+    assert cli("--version") == (0, f"graftrec {version('graftrec')}\n", "")
 
 
 def test_fit_does_what_python_does_and_reports_on_standard_error(cli):
