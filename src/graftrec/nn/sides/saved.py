@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.extmath import randomized_svd
 
 from graftrec.data.dataset import Dataset
 from graftrec.data.vocabulary import UNKNOWN
@@ -65,6 +64,8 @@ class SavedSide(Side):
         )
 
     def _of_lists(self, query: Query, width: int) -> tuple[np.ndarray, np.ndarray]:
+        from sklearn.utils.extmath import randomized_svd  # It would add a second to every fit.
+
         picks = self.model.combiner.rank(query, ItemFilter(query.history), LISTED).items
         user, place = np.nonzero(picks != NO_ITEM)
         listed = sp.csr_array(
