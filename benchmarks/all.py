@@ -15,6 +15,7 @@ WITH_PEERS = "ml-*-random *-time amazon-beauty-random citeulike-a-random ml-100k
 WITH_PEERS += " ml-1m-cold-* amazon-beauty-cold-items citeulike-a-cold-items"
 NETWORKS = "ml-*-random amazon-*-random citeulike-a-random online-retail-time lastfm-vectors-random"
 VARIANTS = "network=atgcn", "network=graphtransfer", "ranker=trees"
+FUSED = "--model=graphtransfer:backbone=sasrec,side=lightgcn"
 UNTIMED = "accuracy --no-list-time"
 
 TABLES = {
@@ -23,6 +24,7 @@ TABLES = {
     "large": ("accuracy --keep=MODELS", LARGE),
     "next-item": (UNTIMED, "ml-1m-last amazon-*-last diginetica-last"),
     "sasrec": (f"{UNTIMED} --model=sasrec", "ml-*-last amazon-beauty-last"),
+    "sasrec-fused": (f"{UNTIMED} {FUSED} {FUSED},fusion=sum", "amazon-beauty-last"),
     "networks": (" --model=auto:".join([f"{UNTIMED} --model=auto", *VARIANTS]), NETWORKS),
     "side-information": (UNTIMED, "lastfm-* *+titles-*"),
     "without": (f"{UNTIMED} --without user-links text_vector audio_vector --", "lastfm-*"),
