@@ -186,13 +186,17 @@ class Peer:
 
 
 def _lightfm(*sides: tuple[str, str]) -> Peer:
-    return Peer(lightfm, [(*each, epochs) for each in sides for epochs in (10, 30)])
+    return Peer(lightfm, [(*each, epochs) for each in sides for epochs in (10, 30, 90)])
 
 
 _WARM = {
     # RecTools inverts items x items in double precision, which would make tuning look slow.
-    "EASE": Peer(ease, [(30,), (100,), (300,), (1000,), (3000,)], quick_ease),
-    "iALS": Peer(ials, [(64, 30, 2), (64, 100, 5), (128, 100, 30), (256, 100, 60)]),
+    "EASE": Peer(ease, [(l2,) for l2 in (10, 30, 100, 300, 1000, 3000, 10_000)], quick_ease),
+    "iALS": Peer(
+        ials,
+        [(32, 30, 2), (64, 30, 2), (64, 100, 5), (128, 60, 2), (128, 100, 30), (256, 100, 60)]
+        + [(512, 100, alpha) for alpha in (30, 100)],
+    ),
     "LightFM": _lightfm(("ids", "ids")),
     "LightFM with features": _lightfm(("both", "both")),
     "ItemKNN": Peer(itemknn, [(50,), (500,)]),
@@ -205,14 +209,14 @@ _WARM = {
     ),
     "two-stage": Peer(two_stage, [(100,), (300,), (1000,)]),
 }
-_RECENT = {"popular": Peer(popular, [(0.02,), (0.05,), (0.2,), (1,)])}
+_RECENT = {"popular": Peer(popular, [(0.005,), (0.01,), (0.02,), (0.05,), (0.2,), (1,)])}
 PEERS = {
     "random": _WARM | {"popular": Peer(popular, [(1,)])},
     "time": _WARM | _RECENT,
     "last": _WARM | _RECENT | {"SASRec": Peer(sasrec, [(100, 50, 0.4), (100, 100, 0.2)])},
     "cold-items": {
         "LightFM with features": _lightfm(("ids", "features"), ("both", "both")),
-        "TF-IDF": Peer(content, [(1,), (2,), (3,), (4,)]),
+        "TF-IDF": Peer(content, [(1,), (2,), (3,), (4,), (6,), (8,)]),
     },
     "cold-users": {
         "LightFM with features": _lightfm(("features", "ids"), ("both", "both")),
